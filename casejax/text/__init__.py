@@ -1,0 +1,1 @@
+"""Tokens and entity mentions: one code path for training and for questions."""

@@ -46,6 +46,9 @@ class Tally:
     rows: dict[str, Counter[str]] = dataclasses.field(default_factory=dict)
     notes: list[str] = dataclasses.field(default_factory=list)
 
+    def of(self, file: str) -> Counter[str]:
+        return self.rows.setdefault(file, Counter())
+
 
 @dataclasses.dataclass
 class Material:

@@ -1,0 +1,1 @@
+"""One reader per format, each yielding posts, definitions or questions."""

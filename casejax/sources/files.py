@@ -1,0 +1,131 @@
+"""Streams the text of a file, plain or compressed."""
+
+import bz2
+import codecs
+import contextlib
+import gzip
+import io
+import itertools
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import charset_normalizer
+
+from casejax.errors import InputError
+from casejax.progress import progress
+from casejax.sources import limits
+
+CHUNK_BYTES = 1 << 20
+
+
+def _open_zstd(file: IO[bytes]) -> IO[bytes]:
+    import pyarrow
+
+    return io.BufferedReader(pyarrow.CompressedInputStream(file, "zstd"))
+
+
+def _open_zip(file: IO[bytes]) -> IO[bytes]:
+    archive = zipfile.ZipFile(file)
+    names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+    if len(names) != 1:
+        raise InputError(f"{file.name}: holds {len(names)} files: unpack it and name the one to read")
+    return archive.open(names[0])
+
+
+DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": _open_zstd,
+    ".zip": _open_zip,
+}
+
+
+def plain_name(path: Path) -> Path:
+    """The file's name in lower case, without the suffix of its compression."""
+    name = Path(path.name.lower())
+    return name.with_suffix("") if name.suffix in DECOMPRESSORS else name
+
+
+def files_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if path.is_file())
+
+
+def find_file(folder: Path, name: str) -> Path | None:
+    """The file of this name in any case, plain or compressed."""
+    return next((path for path in files_in(folder) if str(plain_name(path)) == name.lower()), None)
+
+
+@contextlib.contextmanager
+def open_bytes(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """The file as stored, and its content."""
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    with file:
+        try:
+            yield file, DECOMPRESSORS.get(path.suffix.lower(), lambda plain: plain)(file)
+        except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError) as error:
+            raise InputError(f"{path}: is cut short or damaged ({error}): copy or download it again") from None
+
+
+def read_chunks(path: Path) -> Iterator[str]:
+    """The file's text in pieces of any length, with every line break as a line feed."""
+    with open_bytes(path) as (file, content):
+        size = path.stat().st_size
+        chunks = decode(content, str(path))
+        if size < 4 * CHUNK_BYTES:
+            yield from chunks
+            return
+        with progress(f"reading {path.name}", size / 1e3, "kB") as advance:
+            before = 0
+            for chunk in chunks:
+                advance((file.tell() - before) / 1e3)
+                before = file.tell()
+                yield chunk
+
+
+def decode(stream: IO[bytes], name: str) -> Iterator[str]:
+    head, tail = stream.read(CHUNK_BYTES), stream.readline(limits.ROW_CHARACTERS)
+    # The sample ends with a whole character. Scoring one character of it leaves the choice to validity alone.
+    match = charset_normalizer.from_bytes(
+        head + tail[: len(tail) & ~1], steps=1, chunk_size=1, cp_isolation=["utf_8", "utf_16", "cp1252"],
+        preemptive_behaviour=False,
+    ).best()  # fmt: skip
+    if match is None:
+        raise InputError(f"{name}: is not text in UTF-8, UTF-16 or Windows-1252: save it as UTF-8")
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(match.encoding)(), translate=True)
+    line = 1
+    for data in itertools.chain([head + tail], iter(lambda: stream.read(CHUNK_BYTES), b""), [b""]):
+        try:
+            text = decoder.decode(data, final=not data)
+        except UnicodeDecodeError as error:
+            line += error.object.count(b"\n", 0, error.start)
+            cause = "is cut short" if not data else f"is not {match.encoding} like the lines before: save it as UTF-8"
+            raise InputError(f"{name}, line {line}: {cause}") from None
+        yield text.replace("\ufeff", "")
+        line += text.count("\n")
+
+
+def split_lines(chunks: Iterable[str], name: str) -> Iterator[str]:
+    """Lines with their ends."""
+    rest, line = "", 1
+    for chunk in chunks:
+        whole, end, rest = (rest + chunk).rpartition("\n")
+        if "\0" in chunk:
+            raise InputError(f"{name}: is not a text file (it holds zero bytes): save it as UTF-8 text")
+        yield from io.StringIO(whole + end)
+        line += chunk.count("\n")
+        if len(rest) > limits.ROW_CHARACTERS:
+            raise limits.row_too_long(f"{name}, line {line}")
+    if rest:
+        yield rest
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    return split_lines(read_chunks(path), str(path))

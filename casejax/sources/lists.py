@@ -1,0 +1,75 @@
+"""The inputs that fit in memory: definitions, candidates, synonyms and outside counts."""
+
+import array
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from casejax.errors import InputError
+from casejax.sources import prose, shapes
+from casejax.sources.files import read_lines
+from casejax.sources.objects import ITEM, Row
+from casejax.sources.records import Definition, PairCounts
+from casejax.sources.tables import read_rows
+
+T = TypeVar("T")
+
+_COUNT = re.compile(r"(\d{1,15}|\d{1,3}(?:[,'\s]\d{3}){1,4}|\d{1,3}(?:\.\d{3}){2,4})(?:[.,]00?)?")
+
+
+def distinct(items: Iterable[T], fates: Counter[str]) -> list[T]:
+    counts = Counter(items)
+    fates += Counter({"kept": len(counts), "repeated": counts.total() - len(counts)})
+    return list(counts)
+
+
+def _full_rows(path: Path, shape: shapes.Shape, columns: Mapping[str, str], fates: Counter[str]) -> Iterator[Row]:
+    for line, cells in read_rows(path, shape, columns, fates):
+        if not all(cells):
+            fates[f"no {list(shape.columns)[cells.index('')]}"] += 1
+        elif ITEM in "".join(cells):
+            raise InputError(f"{path}, line {line}: a cell holds a list: give each value a row of its own")
+        else:
+            yield line, cells
+
+
+def read_definitions(path: Path, columns: Mapping[str, str], fates: Counter[str]) -> list[Definition]:
+    rows = _full_rows(path, shapes.DEFINITIONS, columns, fates)
+    return distinct((Definition(tag, prose.from_title(text)) for _, (tag, text) in rows), fates)
+
+
+def read_candidates(path: Path, fates: Counter[str]) -> list[str]:
+    lines = [line.strip() for line in read_lines(path)]
+    fates += Counter(empty=lines.count(""))
+    if not any(lines):
+        raise InputError(f"{path}: has no candidates: write one answer a line")
+    return distinct(filter(None, lines), fates)
+
+
+def read_synonyms(path: Path, columns: Mapping[str, str], fates: Counter[str]) -> dict[str, str]:
+    synonyms: dict[str, str] = {}
+    for _, (alias, tag) in _full_rows(path, shapes.SYNONYMS, columns, fates):
+        fates["alias already listed" if alias in synonyms else "kept"] += 1
+        synonyms.setdefault(alias, tag)
+    return synonyms
+
+
+def _count(cell: str, place: str) -> int:
+    if not (match := _COUNT.fullmatch(cell)):
+        raise InputError(f"{place}: the count {cell[:40]!r} is not a whole number from 0 up: write digits only")
+    return int(re.sub(r"\D", "", match[1]))
+
+
+def read_counts(path: Path, columns: Mapping[str, str], fates: Counter[str]) -> PairCounts:
+    ids: dict[str, int] = {}
+    contexts, answers, counts = array.array("i"), array.array("i"), array.array("q")
+    for line, (context, answer, count) in _full_rows(path, shapes.COUNTS, columns, fates):
+        contexts.append(ids.setdefault(context, len(ids)))
+        answers.append(ids.setdefault(answer, len(ids)))
+        counts.append(int(count) if count.isdecimal() and len(count) < 16 else _count(count, f"{path}, line {line}"))
+    fates["kept"] += len(counts)
+    return PairCounts(list(ids), np.array(contexts), np.array(answers), np.array(counts))

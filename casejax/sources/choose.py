@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from casejax.sources.spool import FATES, KEPT, NO_SCORE, NOT_TOP, REPEATED, Labels, Part, write_choice
+from casejax.sources.spool import FATES, KEPT, NO_SCORE, NOT_TOP, REPEATED, Labels, Part, column, write_choice
 
 
 def _firsts(*columns: np.ndarray) -> np.ndarray:
     """Marks the first row of each run of equal rows."""
     first = np.ones(len(columns[0]), bool)
-    first[1:] = np.any([column[1:] != column[:-1] for column in columns], axis=0)
+    first[1:] = np.any([values[1:] != values[:-1] for values in columns], axis=0)
     return first
 
 
@@ -40,30 +40,26 @@ class _TagTable:
         return sizes, self.tags[np.repeat(shifts, sizes) + np.arange(sizes.sum())]
 
 
-def _column(parts: list[Part], name: str) -> np.ndarray:
-    return np.concatenate([part.rows[name] for part in parts])
-
-
 def _mark_repeats(parts: list[Part], table: _TagTable, fates: np.ndarray) -> None:
     """Of equal texts the one with most tags stays, then the lowest thread: the order of the rows plays no part."""
     alive = np.flatnonzero(fates == KEPT)
-    digests = _column(parts, "digest")
+    digests = column(parts, "digest")
     ordered = np.sort(digests[alive])
     copies = alive[np.isin(digests[alive], ordered[~_firsts(ordered)])]
-    digests, threads, labels = digests[copies], _column(parts, "thread")[copies], _column(parts, "label")[copies]
+    digests, threads, labels = digests[copies], column(parts, "thread")[copies], column(parts, "label")[copies]
     order = np.lexsort((labels, threads, threads < 0, -table.sizes(labels), digests))
     fates[copies[order[~_firsts(digests[order])]]] = REPEATED
 
 
 def _mark_lesser_threads(parts: list[Part], table: _TagTable, fates: np.ndarray, top: int) -> None:
     """A thread stays if it is among the best `top` of any of its tags. Posts without tags compete with nothing."""
-    keys, seen, threads = np.unique(_column(parts, "thread"), return_index=True, return_inverse=True)
+    keys, seen, threads = np.unique(column(parts, "thread"), return_index=True, return_inverse=True)
     scores = np.full(len(keys), NO_SCORE, np.int32)
-    np.maximum.at(scores, threads, _column(parts, "score"))
+    np.maximum.at(scores, threads, column(parts, "score"))
     best_first = np.lexsort((np.where(scores == NO_SCORE, seen, keys), -scores))
     ranks = np.argsort(best_first)[threads]
 
-    labels = _column(parts, "label")
+    labels = column(parts, "label")
     tagged = np.flatnonzero((fates == KEPT) & (table.sizes(labels) > 0))
     order = tagged[np.lexsort((labels[tagged], ranks[tagged]))]
     order = order[_firsts(ranks[order], labels[order])]
@@ -78,7 +74,7 @@ def choose_posts(parts: list[Part], top_threads: int | None) -> tuple[list[Path]
     if not any(len(part.rows) for part in parts):
         return [], Counter()
     table = _TagTable([part.labels for part in parts])
-    fates = _column(parts, "fate")
+    fates = column(parts, "fate")
     _mark_repeats(parts, table, fates)
     if top_threads is not None:
         _mark_lesser_threads(parts, table, fates, top_threads)

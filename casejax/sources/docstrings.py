@@ -16,7 +16,7 @@ from casejax.errors import InputError
 from casejax.sources import prose
 from casejax.sources.lists import distinct
 from casejax.sources.records import Definition, Tally
-from casejax.sources.spool import MapParts, Part, batches, digest, part_paths, write_posts
+from casejax.sources.spool import Corpus, MapParts, batches, digest, part_paths, write_posts
 
 Module = tuple[Path, tuple[str, ...]]
 Docstring = tuple[tuple[str, ...], str, list[str]]  # dotted path, summary, further lines
@@ -26,7 +26,8 @@ _DOCTEST = re.compile(r"^[ \t]*>>>.*(?:\n[ \t]*\S.*)*", re.M)
 _SECTION = re.compile(r"^.*\n[ \t]*([-=~^])\1{2,}[ \t]*$", re.M)
 _CODE_BLOCK = re.compile(r"^( *)(?:\.\. (?:math|code|code-block|plot)::.*|(?!\.\. )(\S.*:):)$(?:\n(?:\1 .*)?$)*", re.M)
 _ROLE = re.compile(r"(?::\w+){1,2}:(?=`)|^ *\.\. [\w-]+::", re.M)
-_FIELD = re.compile(r"\*{0,2}\w[\w, *]* : |:\w[^:]*:|[-*+] ")
+_ITEM = re.compile(r"\w+(?: \([^()]*\))?: |:\w[^:]*:|[-*+] ")
+_FIELD = re.compile(rf"\*{{0,2}}\w[\w, *]* : |{_ITEM.pattern}")
 _SIGNATURE = re.compile(r"[\w.]+\(.*\)(?: *-+> .*)?")
 _FIRST_SENTENCE = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.) (?=[A-Z])")
 
@@ -73,7 +74,7 @@ def _paragraphs(docstring: str) -> list[str]:
     for line in text.split("\n"):
         words = line.lstrip()
         # A new indentation starts a parameter's description, unless it continues a list item.
-        continues = paragraphs[-1] and paragraphs[-1][0][0] in "-*+:" and len(line) - len(words) > depth
+        continues = paragraphs[-1] and _ITEM.match(paragraphs[-1][0]) and len(line) - len(words) > depth
         if not words or _FIELD.match(words) or (len(line) - len(words) != depth and not continues):
             paragraphs.append([])
         depth = len(line) - len(words)
@@ -116,9 +117,7 @@ def _without(summaries: set[str], line: str) -> str:
     return " ".join(sentence for sentence in _FIRST_SENTENCE.split(line) if sentence not in summaries)
 
 
-def spool_docstrings(
-    names: tuple[str, ...], root: Path, folder: Path, map_parts: MapParts, tally: Tally
-) -> tuple[list[Part], list[Definition]]:
+def spool_docstrings(names: tuple[str, ...], root: Path, folder: Path, map_parts: MapParts, tally: Tally) -> Corpus:
     modules = dict(itertools.chain.from_iterable(find_modules(name, root) for name in names))
     files, fates, summary_fates = (tally.of(f"docstrings: {kind}") for kind in ("files", "posts", "summaries"))
     docstrings: list[Docstring] = []
@@ -135,4 +134,4 @@ def spool_docstrings(
         text = "\n".join(filter(None, (_without(summaries, line) for line in lines)))
         posts.append((digest(".".join(path)), tuple(dict.fromkeys(reversed(path))), text))
     lists = zip(part_paths(folder), batches(posts, lambda post: len(post[2])), strict=False)
-    return [write_posts(path, batch)._replace(kinds=[fates]) for path, batch in lists], definitions
+    return Corpus([write_posts(path, batch)._replace(kinds=[fates]) for path, batch in lists], definitions)

@@ -4,7 +4,6 @@ from casejax.errors import InputError
 
 ROW_CHARACTERS = 16_000_000
 TAGS_ON_A_POST = 1_000
-NESTING = 200
 
 
 def row_too_long(place: str) -> InputError:

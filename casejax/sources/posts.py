@@ -9,7 +9,7 @@ from pathlib import Path
 from casejax.sources import prose
 from casejax.sources.objects import ITEM, Row
 from casejax.sources.shapes import POSTS
-from casejax.sources.spool import NO_SCORE, MapParts, Part, batches, digest, part_paths, write_posts
+from casejax.sources.spool import NO_SCORE, Corpus, MapParts, Part, batches, digest, part_paths, write_posts
 from casejax.sources.tables import read_rows
 from casejax.sources.tags import spaces_separate, split_tags
 
@@ -45,8 +45,8 @@ def _spool_rows(job: tuple[Path, list[Row], tuple[str, bool]]) -> Part:
 
 def spool_table(
     path: Path, columns: Mapping[str, str], folder: Path, map_parts: MapParts, fates: Counter[str]
-) -> list[Part]:
+) -> Corpus:
     by_space, rows = spaces_separate(read_rows(path, POSTS, columns, fates), list(POSTS.columns).index("tags"))
     lists = batches(rows, lambda row: len(row[1][0]) + len(row[1][1]) + len(row[1][2]))
     jobs = zip(part_paths(folder), lists, itertools.repeat((str(path), by_space)))
-    return [part._replace(kinds=[fates]) for part in map_parts(_spool_rows, jobs)]
+    return Corpus([part._replace(kinds=[fates]) for part in map_parts(_spool_rows, jobs)])

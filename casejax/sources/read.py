@@ -1,15 +1,17 @@
 """Reads everything that a `[data]` section names."""
 
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from casejax.config import DataConfig
 from casejax.errors import InputError
-from casejax.sources import docstrings, lists, posts
+from casejax.sources import docstrings, dump, lists, posts, quasar, site
 from casejax.sources.choose import choose_posts
+from casejax.sources.files import find_file
 from casejax.sources.questions import SPLITS, read_questions, split_files
-from casejax.sources.records import Definition, Material, Question, Tally
-from casejax.sources.spool import MapParts, Part
+from casejax.sources.records import Material, Question, Tally
+from casejax.sources.spool import Corpus, MapParts
 
 
 def _root(data: DataConfig) -> Path:
@@ -25,16 +27,24 @@ def _path(data: DataConfig, key: str, name: str, folder: bool = False) -> Path:
     return path
 
 
+def _release(data: DataConfig) -> Path | None:
+    return _path(data, "quasar", data.quasar, folder=True) if data.quasar else None
+
+
+def _site_tables(data: DataConfig) -> dict[str, site.Table]:
+    return site.find_tables(data.site, _root(data), data.site_url) if data.site else {}
+
+
 def _question_files(data: DataConfig) -> dict[str, Path]:
     if data.questions:
         return split_files(_path(data, "questions", data.questions, folder=True))
-    return {}
+    return split_files(release) if (release := _release(data)) else {}
 
 
 def _candidates_file(data: DataConfig) -> Path | None:
     if data.candidates:
         return _path(data, "candidates", data.candidates)
-    return None
+    return find_file(release, "candidates.txt") if (release := _release(data)) else None
 
 
 def input_files(data: DataConfig) -> list[Path]:
@@ -45,23 +55,21 @@ def input_files(data: DataConfig) -> list[Path]:
     files = [_path(data, key, name) for key, names in named.items() for name in names if name]
     files += filter(None, [_candidates_file(data), *_question_files(data).values()])
     files += [path for name in data.docstrings for path, _ in docstrings.find_modules(name, _root(data))]
+    files += quasar.corpus_files(release) if (release := _release(data)) else []
+    files += [table.path for table in _site_tables(data).values()]
     return list(dict.fromkeys(files))
 
 
-def _spool_corpus(
-    data: DataConfig, spool: Path, map_parts: MapParts, tally: Tally
-) -> tuple[list[Part], list[Definition], list[str]]:
-    parts: list[Part] = []
-    definitions: list[Definition] = []
-    tags: list[str] = []
+def _spool_corpora(data: DataConfig, spool: Path, map_parts: MapParts, tally: Tally) -> Iterator[Corpus]:
     for number, name in enumerate(data.posts):
         path = _path(data, "posts", name)
-        parts += posts.spool_table(path, data.columns, spool / f"posts-{number}", map_parts, tally.of(name))
+        yield posts.spool_table(path, data.columns, spool / f"posts-{number}", map_parts, tally.of(name))
+    if tables := _site_tables(data):
+        yield dump.spool_dump(tables, spool / "site", map_parts, tally)
+    if release := _release(data):
+        yield quasar.spool_release(release, spool / "quasar", map_parts, tally)
     if data.docstrings:
-        found = docstrings.spool_docstrings(data.docstrings, _root(data), spool / "docstrings", map_parts, tally)
-        parts += found[0]
-        definitions += found[1]
-    return parts, definitions, tags
+        yield docstrings.spool_docstrings(data.docstrings, _root(data), spool / "docstrings", map_parts, tally)
 
 
 def _read_splits(data: DataConfig, tally: Tally) -> dict[str, list[Question]]:
@@ -74,7 +82,7 @@ def _read_splits(data: DataConfig, tally: Tally) -> dict[str, list[Question]]:
 
 
 def read_material(data: DataConfig, spool: Path, map_parts: MapParts = map) -> Material:
-    """Reads all inputs, with the posts written under `spool`. `map_parts` is an ordered map that may run in parallel."""
+    """Reads all inputs, writing the posts under `spool`. `map_parts` is an ordered map that may run in parallel."""
     input_files(data)
     if data.top_threads is not None and data.top_threads < 1:
         raise InputError(f"data.top_threads is {data.top_threads}: give 1 or more, or leave it out to keep all threads")
@@ -92,10 +100,12 @@ def read_material(data: DataConfig, spool: Path, map_parts: MapParts = map) -> M
     counts = [lists.read_counts(*table("counts", name)) for name in data.counts]
 
     before = set(tally.rows)
-    parts, more_definitions, known_tags = _spool_corpus(data, spool, map_parts, tally)
-    paths, tags = choose_posts(parts, data.top_threads)
+    corpora = list(_spool_corpora(data, spool, map_parts, tally))
+    paths, tags = choose_posts([part for corpus in corpora for part in corpus.parts], data.top_threads)
     if not paths:
         told = [f"{file}: {dict(fates) or 'no rows'}" for file, fates in tally.rows.items() if file not in before]
         raise InputError(f"the corpus is empty: no post has any text ({'; '.join(told)})")
-    tags.update(dict.fromkeys(known_tags, 0))
-    return Material(paths, tags, definitions + more_definitions, questions, candidates, synonyms, counts, tally)
+    for corpus in corpora:
+        tags.update(dict.fromkeys(corpus.tags, 0))
+        definitions += corpus.definitions
+    return Material(paths, tags, definitions, questions, candidates, synonyms, counts, tally)

@@ -3,14 +3,14 @@
 import hashlib
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 
-from casejax.sources.records import Post
+from casejax.sources.records import Definition, Post
 
 T = TypeVar("T")
 MapParts = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
@@ -39,6 +39,18 @@ class Part(NamedTuple):
     rows: np.ndarray
     labels: Labels
     kinds: list[Counter[str]]  # where the fates of each kind of row are counted; set by the main process
+
+
+class Corpus(NamedTuple):
+    """What one source gives. `tags` are those that it lists, whether or not a post has them."""
+
+    parts: list[Part]
+    definitions: Sequence[Definition] = ()
+    tags: Sequence[str] = ()
+
+
+def column(parts: list[Part], name: str) -> np.ndarray:
+    return np.concatenate([part.rows[name] for part in parts])
 
 
 def digest(text: str) -> int:

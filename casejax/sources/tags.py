@@ -36,8 +36,12 @@ def split_tags(cell: str, place: str, by_space: bool = False) -> tuple[str, ...]
 def spaces_separate(rows: Iterable[Row], column: int) -> tuple[bool, Iterator[Row]]:
     """Whether a table separates tags by spaces, and its rows again.
 
-    One cell cannot tell: "password reset" is one label in a table where other cells have commas.
+    One cell cannot tell: "password reset" is one label where other cells have commas, and so is "Password Reset" where
+    most such cells have capitals.
     """
     rows = iter(rows)
     first = list(itertools.islice(rows, _ROWS_TO_SEE))
-    return not any(_SEPARATED.search(cells[column]) for _, cells in first), itertools.chain(first, rows)
+    cells = [row[column] for _, row in first]
+    spaced = [cell for cell in cells if " " in cell]
+    names = 2 * sum(cell != cell.lower() for cell in spaced) > len(spaced)
+    return not (names or any(map(_SEPARATED.search, cells))), itertools.chain(first, rows)

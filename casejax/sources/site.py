@@ -1,0 +1,76 @@
+"""Finds the tables of a Stack Exchange dump: in a folder, in one archive, or in one archive each."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from casejax.errors import InputError
+from casejax.progress import progress
+from casejax.sources import archive, files
+from casejax.sources.download import download_site, is_site_name
+
+TABLES = "Posts.xml", "Comments.xml", "Tags.xml"
+
+_ONE_TABLE = re.compile(r"(.+)-(?:posts|comments|tags)\.7z", re.IGNORECASE)
+
+
+class Table(NamedTuple):
+    """A file, or the member of this name and size in an archive."""
+
+    path: Path
+    member: str = ""
+    size: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.member}" if self.member else str(self.path)
+
+    def chunks(self) -> Iterator[str]:
+        if not self.member:
+            yield from files.read_chunks(self.path)
+            return
+        with (
+            archive.open_member(self.path, self.member) as stream,
+            progress(f"reading {self.member}", self.size / 1e3, "kB") as advance,
+        ):
+            for chunk in files.decode(stream, str(self)):
+                advance(files.CHUNK_BYTES / 1e3)
+                yield chunk
+
+
+def _site_of(path: Path) -> str | None:
+    match = _ONE_TABLE.fullmatch(path.name)
+    return match[1] if match else None
+
+
+def _in_archives(paths: list[Path], where: Path) -> dict[str, Table]:
+    tables: dict[str, Table] = {}
+    for path in paths:
+        for member, size in archive.member_sizes(path).items():
+            name = PurePosixPath(member).name.capitalize()
+            if name in tables:
+                raise InputError(f"data.site: {where} holds more than one {name}: name the archive of one site")
+            if name in TABLES:
+                tables[name] = Table(path, member, size)
+    return tables
+
+
+def find_tables(site: str, root: Path, base_url: str) -> dict[str, Table]:
+    """Those of `TABLES` that the site has, Posts.xml among them."""
+    path = root / Path(site).expanduser()
+    folder = path.parent if path.is_file() and files.plain_name(path).name == "posts.xml" else path
+    if folder.is_dir():
+        tables = {name: Table(found) for name in TABLES if (found := files.find_file(folder, name))}
+        if "Posts.xml" not in tables:
+            archives = [each for each in files.files_in(folder) if each.suffix.lower() == ".7z"]
+            tables |= _in_archives([each for each in archives if _site_of(each)] or archives, folder)
+    elif path.is_file():
+        siblings = [each for each in files.files_in(path.parent) if _site_of(path) and _site_of(each) == _site_of(path)]
+        tables = _in_archives(siblings or [path], path)
+    elif is_site_name(site):
+        tables = _in_archives(download_site(site, base_url), path)
+    else:
+        raise InputError(f"data.site: {path} does not exist (paths are relative to data.root, {root})")
+    if "Posts.xml" not in tables:
+        raise InputError(f"data.site: {path} has no Posts.xml: name a dump's folder or its .7z archive")
+    return tables

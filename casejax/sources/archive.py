@@ -53,14 +53,14 @@ def _push(path: Path, member: str, descriptor: int, errors: list[Exception]) -> 
             errors.append(error)
 
 
-@contextlib.contextmanager
-def open_member(path: Path, member: str) -> Iterator[IO[bytes]]:
-    """py7zr only pushes, so it runs in a thread behind a pipe. Damage is reported when the block ends."""
+def read_member(path: Path, member: str, block_bytes: int) -> Iterator[bytes]:
+    """py7zr only pushes, so it runs in a thread behind a pipe."""
     out, into = os.pipe()
     errors: list[Exception] = []
     # A daemon, so that a reader that stops early cannot keep the process alive.
     threading.Thread(target=_push, args=(path, member, into, errors), daemon=True).start()
     with os.fdopen(out, "rb") as stream:
-        yield stream
+        while (block := stream.read(block_bytes)) and not errors:
+            yield block
     if errors:
         raise errors[0]

@@ -7,6 +7,7 @@ import gzip
 import io
 import itertools
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -20,6 +21,17 @@ from casejax.progress import progress
 from casejax.sources import limits
 
 CHUNK_BYTES = 1 << 20
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_WHOLE_CHARACTERS = re.compile(rb"(?:..)*[\0-\x7f]{2}", re.S)
+_CONTROLS = "".join(chr(code) for code in range(32) if chr(code) not in "\t\n\r") + "\ufeff"
+_CONTROL = re.compile(rf"\x1b\[[\d;]*m|[{_CONTROLS}]")
+
+
+def without_controls(text: str) -> str:
+    """Drops byte-order marks, a terminal's colour codes, and control characters other than tabs and line breaks."""
+    # Looking for each character by itself is many times faster than the pattern.
+    return _CONTROL.sub("", text) if any(map(text.__contains__, _CONTROLS)) else text
 
 
 def _open_zstd(file: IO[bytes]) -> IO[bytes]:
@@ -78,8 +90,8 @@ def read_chunks(path: Path) -> Iterator[str]:
     """The file's text in pieces of any length, with every line break as a line feed."""
     with open_bytes(path) as (file, content):
         size = path.stat().st_size
-        chunks = decode(content, str(path))
-        if size < 4 * CHUNK_BYTES:
+        chunks = decode(iter(lambda: content.read(CHUNK_BYTES), b""), str(path))
+        if size < 4 * CHUNK_BYTES or not file.seekable():
             yield from chunks
             return
         with progress(f"reading {path.name}", size / 1e3, "kB") as advance:
@@ -90,25 +102,26 @@ def read_chunks(path: Path) -> Iterator[str]:
                 yield chunk
 
 
-def decode(stream: IO[bytes], name: str) -> Iterator[str]:
-    head, tail = stream.read(CHUNK_BYTES), stream.readline(limits.ROW_CHARACTERS)
-    # The sample ends with a whole character. Scoring one character of it leaves the choice to validity alone.
+def decode(blocks: Iterator[bytes], name: str) -> Iterator[str]:
+    """Text from blocks of `CHUNK_BYTES`."""
+    head = next(blocks, b"")
+    whole = _WHOLE_CHARACTERS.match(head) if len(head) == CHUNK_BYTES else None
+    # Scoring a single character leaves the choice to validity, so that one file is never read in two ways.
     match = charset_normalizer.from_bytes(
-        head + tail[: len(tail) & ~1], steps=1, chunk_size=1, cp_isolation=["utf_8", "utf_16", "cp1252"],
-        preemptive_behaviour=False,
-    ).best()  # fmt: skip
-    if match is None:
-        raise InputError(f"{name}: is not text in UTF-8, UTF-16 or Windows-1252: save it as UTF-8")
+        whole[0] if whole else head, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if match is None or str(match).count("\0", 0, 16) > 2:
+        raise InputError(f"{name}: is not text in UTF-8, Windows-1252, or UTF-16 with its BOM: save it as UTF-8")
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(match.encoding)(), translate=True)
     line = 1
-    for data in itertools.chain([head + tail], iter(lambda: stream.read(CHUNK_BYTES), b""), [b""]):
+    for data in itertools.chain([head], blocks, [b""]):
         try:
             text = decoder.decode(data, final=not data)
         except UnicodeDecodeError as error:
             line += error.object.count(b"\n", 0, error.start)
             cause = "is cut short" if not data else f"is not {match.encoding} like the lines before: save it as UTF-8"
             raise InputError(f"{name}, line {line}: {cause}") from None
-        yield text.replace("\ufeff", "")
+        yield without_controls(text)
         line += text.count("\n")
 
 
@@ -117,8 +130,6 @@ def split_lines(chunks: Iterable[str], name: str) -> Iterator[str]:
     rest, line = "", 1
     for chunk in chunks:
         whole, end, rest = (rest + chunk).rpartition("\n")
-        if "\0" in chunk:
-            raise InputError(f"{name}: is not a text file (it holds zero bytes): save it as UTF-8 text")
         yield from io.StringIO(whole + end)
         line += chunk.count("\n")
         if len(rest) > limits.ROW_CHARACTERS:

@@ -59,6 +59,8 @@ def read_synonyms(path: Path, columns: Mapping[str, str], fates: Counter[str]) -
 
 
 def _count(cell: str, place: str) -> int:
+    if re.fullmatch(r"\d(\.\d+)?[eE]\+?(0?\d|1[0-4])", cell) and float(cell).is_integer():
+        return int(float(cell))
     if not (match := _COUNT.fullmatch(cell)):
         raise InputError(f"{place}: the count {cell[:40]!r} is not a whole number from 0 up: write digits only")
     return int(re.sub(r"\D", "", match[1]))

@@ -8,6 +8,7 @@ from typing import Any
 
 from casejax.errors import InputError
 from casejax.sources import limits
+from casejax.sources.files import without_controls
 from casejax.sources.shapes import Columns
 
 Row = tuple[int, list[str]]
@@ -39,7 +40,7 @@ def json_values(chunks: Iterator[str], name: str) -> Iterator[tuple[int, Any]]:
             if ended and at == len(text) and not in_array:
                 return
             if ended or not unfinished:
-                cause = "is cut short, or ends in broken JSON" if unfinished else "is not valid JSON"
+                cause = "is cut short or is not valid JSON" if unfinished else "is not valid JSON"
                 raise InputError(f"{name}, line {line_of_error}: {cause} ({error.msg})") from None
             if len(text) - at > limits.ROW_CHARACTERS:
                 raise limits.row_too_long(f"{name}, line {line}") from None
@@ -57,7 +58,7 @@ def json_objects(chunks: Iterator[str], name: str) -> Iterator[tuple[int, dict[s
     for line, value in json_values(chunks, name):
         for row in _unwrap(value):
             if not isinstance(row, dict):
-                raise InputError(f"{name}, line {line}: a row must be an object with named fields, not {row!r:.40}")
+                raise InputError(f"{name}, line {line}: each row must be an object with named fields")
             yield line, row
 
 
@@ -76,7 +77,7 @@ def _unwrap(value: Any) -> Iterable[Any]:
 def _cell(value: Any) -> str:
     if isinstance(value, str):
         # JSON can spell half of a surrogate pair, which cannot be stored.
-        return (value if value.isascii() else value.encode(errors="ignore").decode()).strip()
+        return (value if value.isprintable() else without_controls(value.encode(errors="ignore").decode())).strip()
     if value is None or value != value:
         return ""
     if isinstance(value, list) and not any(isinstance(item, list) for item in value):
@@ -84,7 +85,7 @@ def _cell(value: Any) -> str:
         return "".join(ITEM + _cell(item.get("name", item) if isinstance(item, dict) else item) for item in value)
     if isinstance(value, dict | list):
         raise TypeError
-    return value.decode() if isinstance(value, bytes) else str(value)
+    return _cell(value.decode()) if isinstance(value, bytes) else str(value)
 
 
 def pick_cells(
@@ -105,7 +106,7 @@ def pick_cells(
             break
         try:
             cells = [_cell(row[field]) if field in row else "" for field in fields]
-        except TypeError:
+        except (TypeError, RecursionError):
             raise InputError(f"{name}, line {line}: a cell is nested: give text, or a list of texts") from None
         if matched and any(cells):
             yield line, cells

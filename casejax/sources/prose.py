@@ -15,11 +15,11 @@ _BLOCK_TAG = re.compile(rf"</?(?:{_BLOCKS})(?=[\s/>]){_ATTRIBUTES}", re.I)
 _INLINE_TAG = re.compile(rf"</?(?:{_INLINE})(?=[\s/>]){_ATTRIBUTES}", re.I)
 _ANY_TAG = re.compile(rf"<[/!?]?[a-zA-Z]{_ATTRIBUTES}")
 _OPENS_AS_HTML = re.compile(rf"\s*<(?:{_BLOCKS}|pre|!doctype)[\s/>]", re.I)
-_HOLDS_HTML = re.compile(rf"</(?:{_BLOCKS}|{_INLINE}|pre)>|<br ?/?>|<!--", re.I)
+_HOLDS_HTML = re.compile(rf"</(?:{_BLOCKS}|{_INLINE}|pre)>|<br ?/?>|<img |<!--", re.I)
 _REFERENCE = re.compile(r"&#?\w{1,32};")
 _COMMON_REFERENCES = {"&quot;": '"', "&lt;": "<", "&gt;": ">", "&amp;": "&", "&#39;": "'"}
 
-_FENCED = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)[^`\n]*+$.*?(?:\1[`~]*[ \t]*$|\Z)", re.M | re.S)
+_FENCED = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)[^`\n]*+$.*?(?:(?<![`~])\1[`~]*+[ \t]*+$|\Z)", re.M | re.S)
 _CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)((?:[^`\n]|\n(?!\n))++)\1")
 _LINK = re.compile(r"(!?)\[([^\[\]]*+)\](?:\((?:[^()\s]|\([^()\s]*+\))*+(?: \"[^\"\n]*+\")?\)|\[\d+\])")
 _TAG_LINK = re.compile(r"\[(?:meta-)?tag:([^\[\]]++)\]")

@@ -32,7 +32,7 @@ def read_questions(
     by_space, rows = spaces_separate(read_rows(Path(path), QUESTIONS, columns, fates), 2)
     name = str(path)
     for line, (text, answer, tags, uid) in rows:
-        head = head_of(uid)
+        head, text = head_of(uid), " ".join(text.replace(ITEM, " ").split())
         if head:
             prefix, _, rest = f" {text}".partition(" -- ")
             text = (prefix if "@placeholder" in prefix or not rest else rest).strip()

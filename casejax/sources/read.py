@@ -11,6 +11,7 @@ from casejax.sources.choose import choose_posts
 from casejax.sources.files import find_file
 from casejax.sources.questions import SPLITS, read_questions, split_files
 from casejax.sources.records import Material, Question, Tally
+from casejax.sources.shapes import Renames
 from casejax.sources.spool import Corpus, MapParts
 
 
@@ -60,10 +61,12 @@ def input_files(data: DataConfig) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
-def _spool_corpora(data: DataConfig, spool: Path, map_parts: MapParts, tally: Tally) -> Iterator[Corpus]:
+def _spool_corpora(
+    data: DataConfig, columns: Renames, spool: Path, map_parts: MapParts, tally: Tally
+) -> Iterator[Corpus]:
     for number, name in enumerate(data.posts):
         path = _path(data, "posts", name)
-        yield posts.spool_table(path, data.columns, spool / f"posts-{number}", map_parts, tally.of(name))
+        yield posts.spool_table(path, columns, spool / f"posts-{number}", map_parts, tally.of(name))
     if tables := _site_tables(data):
         yield dump.spool_dump(tables, spool / "site", map_parts, tally)
     if release := _release(data):
@@ -72,11 +75,11 @@ def _spool_corpora(data: DataConfig, spool: Path, map_parts: MapParts, tally: Ta
         yield docstrings.spool_docstrings(data.docstrings, _root(data), spool / "docstrings", map_parts, tally)
 
 
-def _read_splits(data: DataConfig, tally: Tally) -> dict[str, list[Question]]:
+def _read_splits(data: DataConfig, columns: Renames, tally: Tally) -> dict[str, list[Question]]:
     files = _question_files(data)
     questions: dict[str, list[Question]] = {split: [] for split in SPLITS if files}
     for split, path in files.items():
-        questions[split] = list(read_questions(path, data.columns, fates=tally.of(path.name)))
+        questions[split] = list(read_questions(path, columns, fates=tally.of(path.name)))
         tally.of(path.name)["kept"] += len(questions[split])
     return questions
 
@@ -86,13 +89,13 @@ def read_material(data: DataConfig, spool: Path, map_parts: MapParts = map) -> M
     input_files(data)
     if data.top_threads is not None and data.top_threads < 1:
         raise InputError(f"data.top_threads is {data.top_threads}: give 1 or more, or leave it out to keep all threads")
-    tally = Tally()
+    tally, columns = Tally(), Renames(data.columns)
 
     def table(key: str, name: str) -> tuple[Path, dict[str, str], Counter[str]]:
-        return _path(data, key, name), data.columns, tally.of(name)
+        return _path(data, key, name), columns, tally.of(name)
 
     # The small files come first, so that a mistake in one shows before hours are spent on the corpus.
-    questions = _read_splits(data, tally)
+    questions = _read_splits(data, columns, tally)
     listed = _candidates_file(data)
     candidates = lists.read_candidates(listed, tally.of(data.candidates or listed.name)) if listed else None
     definitions = lists.read_definitions(*table("definitions", data.definitions)) if data.definitions else []
@@ -100,7 +103,9 @@ def read_material(data: DataConfig, spool: Path, map_parts: MapParts = map) -> M
     counts = [lists.read_counts(*table("counts", name)) for name in data.counts]
 
     before = set(tally.rows)
-    corpora = list(_spool_corpora(data, spool, map_parts, tally))
+    tally.notes += [f"{file} has no usable rows" for file, fates in tally.rows.items() if not fates["kept"]]
+    corpora = list(_spool_corpora(data, columns, spool, map_parts, tally))
+    columns.check()
     paths, tags = choose_posts([part for corpus in corpora for part in corpus.parts], data.top_threads)
     if not paths:
         told = [f"{file}: {dict(fates) or 'no rows'}" for file, fates in tally.rows.items() if file not in before]

@@ -46,11 +46,21 @@ def _fold(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name).casefold()
 
 
-_OURS = {_fold(name) for shape in _SHAPES for ours, others in shape.columns.items() for name in (ours, *others)}
-
-
 def _spellings(shape: Shape, ours: str) -> list[str]:
     return [_fold(name) for name in (ours, *shape.columns[ours])]
+
+
+class Renames(dict[str, str]):
+    """`data.columns`, remembering what all tables made of it: one table may lack a column, but not every table."""
+
+    def __init__(self, columns: Mapping[str, str]) -> None:
+        super().__init__(columns)
+        self.found: dict[str, bool] = {}
+
+    def check(self) -> None:
+        for theirs, found in self.found.items():
+            if not found:
+                raise InputError(f"data.columns: no table has a column named {theirs!r}: check its spelling")
 
 
 class Columns:
@@ -58,25 +68,34 @@ class Columns:
 
     def __init__(self, shape: Shape, renames: Mapping[str, str]) -> None:
         self.shape = shape
-        self.renames: dict[str, list[str]] = {ours: [] for ours in shape.columns}
-        known = _OURS | {_fold(ours) for ours in shape.columns}
+        self.found = renames.found if isinstance(renames, Renames) else {}
+        shapes = [*_SHAPES, shape]
+        main = {_fold(ours) for each in shapes for ours in each.columns}
+        known = {name for each in shapes for ours in each.columns for name in _spellings(each, ours)}
+        pairs = []
         for key, value in renames.items():
-            name, theirs = (key, value) if _fold(key) in known else (value, key)
-            if _fold(name) not in known:
-                names = ", ".join(sorted({ours for shape in _SHAPES for ours in shape.columns}))
-                raise InputError(f"data.columns: neither {key!r} nor {value!r} is one of {names}")
-            for ours in shape.columns:
-                if _fold(name) in _spellings(shape, ours):
-                    self.renames[ours].append(theirs)
+            backwards = _fold(key) not in known or (_fold(key) not in main and _fold(value) in main)
+            if backwards and _fold(value) not in known:
+                raise InputError(f"data.columns: neither {key!r} nor {value!r} is one of {', '.join(sorted(main))}")
+            pairs.append((_fold(value), key) if backwards else (_fold(key), value))
+        taken = {_fold(theirs) for name, theirs in pairs if name in map(_fold, shape.columns)}
+        self.renames: dict[str, list[str]] = {}
+        self.names: list[list[str]] = []
+        for ours in shape.columns:
+            spellings = _spellings(shape, ours)
+            self.renames[ours] = [theirs for name, theirs in pairs if name in spellings]
+            # A glossary's `tag` may stand in for the posts' `tags`, but only where they have no other.
+            exact = [_fold(theirs) for name, theirs in pairs if name == spellings[0]]
+            self.names.append(
+                exact + [name for name in (*spellings, *map(_fold, self.renames[ours])) if name not in taken]
+            )
 
     def find(self, header: Sequence[str]) -> list[int]:
         """The position of each of our columns, or -1. Of two columns with one name, the first is used."""
         folded = [_fold(name) for name in header]
-        renamed = {_fold(name) for names in self.renames.values() for name in names}
-        positions = []
-        for ours, theirs in self.renames.items():
-            names = [*map(_fold, theirs), *(name for name in _spellings(self.shape, ours) if name not in renamed)]
-            positions.append(next((folded.index(name) for name in names if name in folded), -1))
+        positions = [next((folded.index(name) for name in names if name in folded), -1) for names in self.names]
+        for renames, position in zip(self.renames.values(), positions, strict=True):
+            self.found.update({theirs: position >= 0 or self.found.get(theirs, False) for theirs in renames})
         return positions
 
     def suffice(self, positions: Sequence[int]) -> bool:

@@ -29,11 +29,8 @@ class Table(NamedTuple):
         if not self.member:
             yield from files.read_chunks(self.path)
             return
-        with (
-            archive.open_member(self.path, self.member) as stream,
-            progress(f"reading {self.member}", self.size / 1e3, "kB") as advance,
-        ):
-            for chunk in files.decode(stream, str(self)):
+        with progress(f"reading {self.member}", self.size / 1e3, "kB") as advance:
+            for chunk in files.decode(archive.read_member(self.path, self.member, files.CHUNK_BYTES), str(self)):
                 advance(files.CHUNK_BYTES / 1e3)
                 yield chunk
 

@@ -16,6 +16,7 @@ from casejax.sources.objects import Row, json_objects, pick_cells
 from casejax.sources.shapes import Columns, Shape
 
 _JSON = re.compile(r'\s*(\[\s*[{\]]|\{\s*["}])')
+_RAW_CELL = re.compile(r'"(?<![^\t]")[^"\t\n]++"[^"\t\n][^\t\n]*+')
 _LINES_ABOVE_HEADER = 30
 
 
@@ -64,6 +65,11 @@ def _split(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
 
 
+def _quote_raw_cells(line: str) -> str:
+    """TSV is often written with no quoting, which shows in a cell that goes on after its opening quotation."""
+    return _RAW_CELL.sub(lambda cell: '"{}"'.format(cell[0].replace('"', '""')), line) if '"' in line else line
+
+
 def _find_header(top: list[str], finder: Columns) -> tuple[int, str] | None:
     """The line and delimiter that show the most of our columns, so that a title above the header is passed over."""
     best, found = (0, 0), None
@@ -92,7 +98,9 @@ def _delimited_rows(lines: Iterator[str], finder: Columns, name: str, fates: Cou
     csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
     header = _split(top[above], delimiter)
     width, pick = len(header), operator.itemgetter(*finder.find(header), -1)
-    body = itertools.chain(top[above + 1 :], lines)
+    body: Iterator[str] = itertools.chain(top[above + 1 :], lines)
+    if delimiter == "\t":
+        body = map(_quote_raw_cells, body)
     reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = above + 2
     try:

@@ -16,7 +16,6 @@ _ROOT = re.compile(r"<(\w+)(?:\s[^<>]*?)?(/?)>")
 _FORBIDDEN_REFERENCE = re.compile(
     rb"&#(?!xA;)(?:x0*(?:[0-8BCEF]|1[0-9A-F]|D[89A-F][0-9A-F]{2}|FFF[EF])|0*(?:[0-8]|1[124-9]|2[0-9]|3[01]));", re.I
 )
-_FORBIDDEN_BYTES = bytes(set(range(32)) - set(b"\t\n\r"))
 
 
 class Piece(NamedTuple):
@@ -63,7 +62,7 @@ def split_xml(chunks: Iterable[str], name: str) -> Iterator[Piece]:
 
 def parse_rows(piece: Piece) -> list[Any]:
     """The piece's elements. With no DOCTYPE there are no entities to fetch or expand."""
-    data = _FORBIDDEN_REFERENCE.sub(b"", piece.text.encode()).translate(None, _FORBIDDEN_BYTES)
+    data = _FORBIDDEN_REFERENCE.sub(b"", piece.text.encode())
     parser = etree.XMLParser(resolve_entities=False, huge_tree=True, remove_comments=True, remove_pis=True)
     try:
         rows = list(etree.fromstring(b"<rows>" + data + b"</rows>", parser))

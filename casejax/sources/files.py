@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from casejax.errors import InputError
 from casejax.progress import progress
@@ -22,8 +22,8 @@ from casejax.sources import limits
 
 CHUNK_BYTES = 1 << 20
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_WHOLE_CHARACTERS = re.compile(rb"(?:..)*[\0-\x7f]{2}", re.S)
+# The longest start that ends between two characters, in UTF-8 and in UTF-16.
+_WHOLE_CHARACTERS = re.compile(rb"(?:..)*[^\xd8-\xdb][\0-\x7f]", re.S)
 _CONTROLS = "".join(chr(code) for code in range(32) if chr(code) not in "\t\n\r") + "\ufeff"
 _CONTROL = re.compile(rf"\x1b\[[\d;]*m|[{_CONTROLS}]")
 
@@ -106,20 +106,18 @@ def decode(blocks: Iterator[bytes], name: str) -> Iterator[str]:
     """Text from blocks of `CHUNK_BYTES`."""
     head = next(blocks, b"")
     whole = _WHOLE_CHARACTERS.match(head) if len(head) == CHUNK_BYTES else None
-    # Scoring a single character leaves the choice to validity, so that one file is never read in two ways.
-    match = charset_normalizer.from_bytes(
-        whole[0] if whole else head, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-    ).best()
-    if match is None or str(match).count("\0", 0, 16) > 2:
+    sample = UnicodeDammit(whole[0] if whole else head or b" ", user_encodings=["utf-8", "windows-1252"])
+    encoding = sample.original_encoding or ""
+    if not encoding.startswith(("utf-", "windows-1252")) or (sample.unicode_markup or "").count("\0", 0, 16) > 2:
         raise InputError(f"{name}: is not text in UTF-8, Windows-1252, or UTF-16 with its BOM: save it as UTF-8")
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(match.encoding)(), translate=True)
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     line = 1
     for data in itertools.chain([head], blocks, [b""]):
         try:
             text = decoder.decode(data, final=not data)
         except UnicodeDecodeError as error:
             line += error.object.count(b"\n", 0, error.start)
-            cause = "is cut short" if not data else f"is not {match.encoding} like the lines before: save it as UTF-8"
+            cause = "is cut short" if not data else f"is not {encoding} like the lines before: save it as UTF-8"
             raise InputError(f"{name}, line {line}: {cause}") from None
         yield without_controls(text)
         line += text.count("\n")

@@ -154,3 +154,9 @@ def test_damage_gives_rows_or_a_message_naming_the_file(write, name, at, noise):
 )
 def test_ways_to_write_tags(cell):
     assert split_tags(cell, "here", by_space=True) == ("c#", "nan")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("first", "€“é<")
+def test_the_first_character_does_not_sway_the_encoding(write, encoding, first):
+    assert list(files.read_lines(write("t.txt", f"{first}café\n".encode(encoding)))) == [f"{first}café\n"]

@@ -1,10 +1,25 @@
-"""Typed settings."""
+"""Typed settings: a TOML file, with dotted overrides, laid over a system's recipe."""
 
+import difflib
 import os
+import tomllib
+import typing
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import msgspec
 import platformdirs
+
+from casejax.errors import InputError
+
+Settings = dict[str, dict[str, Any]]
+"""Only the keys that were given, by section."""
+
+Count = Annotated[int, msgspec.Meta(ge=0)]
+Size = Annotated[int, msgspec.Meta(ge=1)]
+Rate = Annotated[float, msgspec.Meta(gt=0, le=1e30)]
+Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -27,6 +42,112 @@ class DataConfig(Section, frozen=True):
     synonyms: str | None = None
     counts: tuple[str, ...] = ()
     top_threads: int | None = None
+    words: Annotated[int, msgspec.Meta(ge=1, le=400_000)] = 40_000
+    folds: Count = 0
+    fold: Count = 0
+
+
+class ModelConfig(Section, frozen=True):
+    """The defaults here and in `TrainConfig` are the paper's. A system's recipe replaces some of them."""
+
+    name: str = "case-gated"
+    encoder: str = "bigru"
+    units: Size = 100
+    word_size: Size = 100
+    readout: Count = 0
+    vectors: str = "skip-gram"
+    documents: Count = 0
+    without: tuple[str, ...] = ()
+
+
+class TrainConfig(Section, frozen=True):
+    seed: Annotated[int, msgspec.Meta(ge=0, lt=2**31)] = 0
+    batch_size: Size = 512
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    schedule: Literal["halving", "linear"] = "halving"
+    word_updates: Literal["rows", "all"] = "rows"
+    epochs: Count = 3
+    learning_rate: Rate = 1e-3
+    dropout: Share = 0.0
+    finetune_epochs: Count = 5
+    finetune_learning_rate: Rate = 1e-3
+    finetune_dropout: Share = 0.1
+    finetune_mix: Annotated[float, msgspec.Meta(ge=0, le=1e6)] = 1.0
+    finetune_posts: Count = 0
+    tag_weights: bool = False
+    init_from: str | None = None
+    checkpoint_seconds: Annotated[float, msgspec.Meta(ge=0)] = 120
+
+
+class Config(Section, frozen=True):
+    data: DataConfig = msgspec.field(default_factory=DataConfig)
+    model: ModelConfig = msgspec.field(default_factory=ModelConfig)
+    train: TrainConfig = msgspec.field(default_factory=TrainConfig)
+
+
+def read_settings(path: Path | None, overrides: Mapping[str, list[str]] = {}) -> Settings:
+    """The checked settings of a file. `overrides` maps "section.key" to the words that followed it as a flag."""
+    settings: Settings = {}
+    if path:
+        from bs4 import UnicodeDammit
+
+        try:
+            settings = tomllib.loads(
+                UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+            )
+        except (OSError, tomllib.TOMLDecodeError) as error:
+            raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None
+        settings = _checked(settings, f"{path}: ")
+    for name, words in overrides.items():
+        section, _, key = name.partition(".")
+        settings = merge(settings, _checked({section: {key: _flag_value(name, words)}}, f"--{name}: "))
+    return settings
+
+
+def merge(*layers: Settings) -> Settings:
+    """Later layers win."""
+    sections = {section for layer in layers for section in layer}
+    return {name: {key: value for layer in layers for key, value in layer.get(name, {}).items()} for name in sections}
+
+
+def to_config(settings: Settings) -> Config:
+    return msgspec.convert(settings, Config, strict=False)
+
+
+def _flag_value(name: str, words: list[str]) -> object:
+    if len(words) != 1:
+        return words
+    try:
+        return tomllib.loads(f"value = {words[0]}")["value"] if words[0].startswith(("[", "{")) else words[0]
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"--{name}: {words[0]} is not a TOML list or table: {error}") from None
+
+
+def _checked(settings: Settings, where: str) -> Settings:
+    types = {
+        f"{section.name}.{key.name}": key.type
+        for section in msgspec.structs.fields(Config)
+        for key in msgspec.structs.fields(section.type)
+    }
+    checked: Settings = {}
+    for section, table in settings.items():
+        if not isinstance(table, dict):
+            raise InputError(f"{where}{section} must stand under one of the headings [data], [model] and [train]")
+        for key, value in table.items():
+            name = f"{section}.{key}"
+            if name not in types:
+                close = [known for known in types if known.endswith(f".{key}")] or difflib.get_close_matches(
+                    name, types
+                )
+                advice = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(types)}"
+                raise InputError(f"{where}unknown key {name}; {advice}")
+            if typing.get_origin(types[name]) is tuple and isinstance(value, str):
+                value = [value]
+            try:
+                checked.setdefault(section, {})[key] = msgspec.convert(value, types[name], strict=False)
+            except msgspec.ValidationError as error:
+                raise InputError(f"{where}{name} = {value!r}: {error}") from None
+    return checked
 
 
 def cache_folder() -> Path:

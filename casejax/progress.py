@@ -32,7 +32,7 @@ def progress(label: str, total: float | None, unit: str, done: float = 0) -> Ite
 
             columns = TextColumn("{task.description}", markup=False), BarColumn(), TextColumn("{task.fields[status]}")
             bar = stack.enter_context(Progress(*columns, console=Console(stderr=True), transient=True))
-            task = bar.add_task(label, total=total, completed=done, status="")
+            task = bar.add_task(label, total=total, completed=int(done), status="")
 
         def advance(amount: float) -> None:
             nonlocal done, printed

@@ -5,12 +5,12 @@ import re
 from casejax.errors import InputError
 
 BLANK = "___"
-_BLANK = re.compile(r"_blank_|@placeholder|\[mask\]|_{3,}", re.IGNORECASE)
+ANY_BLANK = re.compile(r"___+|@placeholder|\[(?i:mask)\]|_(?<![^\W_]_)(?i:blank)_(?![^\W_])")
 
 
 def split_at_blank(text: str) -> tuple[str, str]:
     """The text before and after its one blank."""
-    sides = _BLANK.split(text)
+    sides = ANY_BLANK.split(text)
     if len(sides) != 2:
         found = "no blank" if len(sides) == 1 else f"{len(sides) - 1} blanks"
         shown = text if len(text) <= 80 else f"{text[:77]}..."

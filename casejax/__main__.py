@@ -1,0 +1,6 @@
+"""`python -m casejax`."""
+
+from casejax.cli.main import main
+
+if __name__ == "__main__":
+    main()

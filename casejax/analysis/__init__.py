@@ -1,0 +1,1 @@
+"""Scores, calibration and other analyses of finished models."""

@@ -1,0 +1,134 @@
+"""The command line. A command's module is imported only when it runs, so `--help` needs no JAX."""
+
+import argparse
+import errno
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from casejax.errors import InputError, Interrupted, TrainingError
+
+SPLITS = "dev", "test", "dev-posts", "test-posts"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see `{self.prog} --help`)")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="casejax", description="Fill the blank in a sentence with an entity.")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, summary: str, configured: bool = False) -> argparse.ArgumentParser:
+        overrides = "Any key of the config can follow as a flag: --model.name case-cc --data.posts a.csv b.csv"
+        epilog = overrides if configured else None
+        added = commands.add_parser(name, help=summary, description=summary, epilog=epilog, allow_abbrev=False)
+        if configured:
+            added.add_argument("--config", type=Path, metavar="FILE", help="a TOML file")
+        else:
+            added.add_argument("run", metavar="RUN", help="a run folder")
+        added.add_argument("--json", action="store_true", help="print JSON")
+        return added
+
+    train = command("train", "Prepare, count, train, fine-tune and score. The same command resumes.", configured=True)
+    train.add_argument("--out", metavar="RUN", help="the run folder (default: runs/ and the config's name)")
+    train.add_argument("--init-from", metavar="RUN", help="start from an older run's weights")
+    train.add_argument("--folds", type=int, metavar="K", help="cross-validate by tag, in K runs")
+    hosts = train.add_argument_group("several hosts")
+    hosts.add_argument("--distributed", action="store_true", help="let JAX find the hosts, as on TPU slices and Slurm")
+    hosts.add_argument(
+        "--coordinator", metavar="HOST:PORT", help="or name the first host; it listens on this address only"
+    )
+    hosts.add_argument("--processes", type=int, metavar="N", help="with --coordinator: how many there are")
+    hosts.add_argument("--process-id", type=int, metavar="I", help="with --coordinator: which this is, from 0")
+
+    command("prepare", "Prepare the data, and show what was read, kept and skipped.", configured=True)
+
+    evaluate = command("eval", "Score a run.")
+    source = evaluate.add_mutually_exclusive_group()
+    source.add_argument("--questions", type=Path, metavar="FILE", help="a table of questions and answers")
+    source.add_argument("--split", choices=SPLITS, help="one of the run's own (default: test)")
+    evaluate.add_argument("--typing", action="store_true", help="remove the words after each blank")
+    evaluate.add_argument(
+        "--predictions", type=Path, metavar="FILE", help="write each question's answers as JSON Lines"
+    )
+
+    predict = command("predict", "Answer one question, or a file of them.")
+    predict.add_argument("text", nargs="?", help="a sentence with one blank, written ___")
+    predict.add_argument("--input", type=Path, metavar="FILE", help="a table of questions; prints JSON Lines")
+    predict.add_argument("--tags", nargs="+", action="extend", default=[], metavar="TAG", help="the first is the head")
+    predict.add_argument("--top-k", type=int, default=5, metavar="K", help="how many answers (default: 5)")
+    predict.add_argument("--candidates", nargs="+", metavar="ANSWER", help="rank only these")
+    predict.add_argument("--explain", action="store_true", help="show what each part of the model says")
+    return parser
+
+
+def _parse(words: Sequence[str]) -> argparse.Namespace:
+    """Flags with a dot are the config's, and each takes the words up to the next flag."""
+    plain: list[str] = []
+    overrides: dict[str, list[str]] = {}
+    values = plain
+    for word in words:
+        name, equals, value = word[2:].partition("=")
+        if word.startswith("--") and "." in name and " " not in name:
+            values = overrides[name.replace("-", "_")] = [value] if equals else []
+        else:
+            values = plain if word.startswith("--") else values
+            values.append(word)
+    arguments, rest = _parser().parse_known_args(plain)
+    # argparse gives up on an optional positional once a flag comes before it.
+    if rest and getattr(arguments, "text", "") is None and not rest[0].startswith("--"):
+        arguments.text = rest.pop(0)
+    if strays := rest + [f"--{name}" for name in overrides if "config" not in arguments]:
+        raise InputError(f"unrecognised arguments: {' '.join(strays)} (see `casejax {arguments.command} --help`)")
+    arguments.overrides = overrides
+    return arguments
+
+
+def run(words: Sequence[str]) -> int:
+    """Runs a command and returns its exit status."""
+    try:
+        arguments = _parse(words)
+        importlib.import_module(f"casejax.cli.{arguments.command}").main(arguments)
+        sys.stdout.flush()
+    except InputError as error:
+        return _fail(error, 2)
+    except (Interrupted, KeyboardInterrupt) as error:
+        return _fail(str(error) or "stopped", 130)
+    except TrainingError as error:
+        return _fail(error, 1)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return _fail(f"the disk is full ({error}). What was saved is intact: make room, then run this again", 1)
+        return _fail(error, 2)
+    return 0
+
+
+def _fail(message: object, status: int) -> int:
+    print(f"casejax: {message}", file=sys.stderr)
+    return status
+
+
+def main() -> NoReturn:
+    from casejax.cli.process import tune_process
+
+    tune_process()
+    log = logging.getLogger("casejax")
+    log.addHandler(_StandardError())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    sys.exit(run(sys.argv[1:]))
+
+
+class _StandardError(logging.Handler):
+    """Looks `sys.stderr` up for each line, as a progress bar replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr, flush=True)

@@ -1,0 +1,23 @@
+"""Settings of the whole process, which a command may change and a library may not."""
+
+import ctypes
+import os
+import platform
+
+from casejax.config import cache_folder
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+def keep_freed_memory() -> None:
+    """Otherwise glibc unmaps each step's buffers, and the next step faults them in again."""
+    if platform.system() == "Linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        for option, value in (_M_TRIM_THRESHOLD, 2**30), (_M_MMAP_MAX, 0), (_M_ARENA_MAX, 1):
+            mallopt(option, value)
+
+
+def tune_process() -> None:
+    """Call it before importing JAX. Whatever the user has set in the environment stands."""
+    keep_freed_memory()
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "programs"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

@@ -1,0 +1,182 @@
+"""The public `Model`: weights, tables, and the host's way from strings to a batch."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from casejax.answerer import Answerer, Answers, Tags, to_question, to_questions
+from casejax.corpus.clozes import WINDOW, Clozes, Context, context_of, pose, to_clozes
+from casejax.corpus.counts import Counts
+from casejax.corpus.feeds import Feed
+from casejax.corpus.keys import KEYS
+from casejax.corpus.vocabulary import Vocabulary
+from casejax.errors import InputError
+from casejax.model.batch import Batch
+from casejax.model.channels import Channel, Tables
+from casejax.model.fusion import LANGUAGE_MODEL, Params, calibrated_logits, contributions, predict
+from casejax.model.ranking import Ranking, rank
+from casejax.model.tables import make_table
+from casejax.sources.records import Question
+from casejax.training.mesh import make_mesh, replicated, sharded
+
+MOST_QUESTIONS = 100_000
+_LENGTHS = (16, 32, WINDOW)
+_BATCHES_PER_CHUNK = 32
+
+
+class Explanation(NamedTuple):
+    model: Answers
+    language_model: Answers
+    counts: Answers
+    shares: dict[str, float]
+    """The language model's and each channel's share of the winner's lead over the average answer. They sum to 1."""
+
+
+class Model(Answerer):
+    """A trained cloze model, as `casejax.load` returns it."""
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        feeds: Mapping[str, Feed],
+        channels: Sequence[Channel],
+        counts: Mapping[str, Counts],
+        params: Params,
+    ) -> None:
+        super().__init__(vocabulary)
+        self.feeds, self.counts = feeds, counts
+        self.params = jax.device_put(params)
+        tables = {name: make_table(*table[1:], size=len(self.answers)) for name, table in counts.items()}
+        self.tables = Tables(tables, tuple(channels))
+
+    def encode(self, texts: Iterable[str], tags: Iterable[Tags] | None = None, length: int | None = None) -> Batch:
+        """A batch for `casejax.predict`. `tags` has one entry for each text.
+
+        `length` is the number of tokens on each side of the blank: 16, 32 or 64 as the texts need, unless it is given.
+        """
+        questions = list(itertools.islice(to_questions(texts, tags), MOST_QUESTIONS + 1))
+        if len(questions) > MOST_QUESTIONS:
+            raise InputError(f"encode takes at most {MOST_QUESTIONS:,} questions in a call; fill_many takes any number")
+        if length is not None and length < 4:
+            raise InputError(f"length is {length}: it must be 4 or more")
+        clozes, unknown = self._clozes(
+            questions, False, self.vocabulary.stored.tag_slots, min(length or WINDOW, WINDOW)
+        )
+        return self._batch(context_of(clozes, slice(None), self.vocabulary, unknown), length)
+
+    def _clozes(
+        self, questions: Sequence[Question], as_posts: bool, tag_slots: int = 1, window: int = WINDOW
+    ) -> tuple[Clozes, list[str]]:
+        lexicon, as_posts = self.vocabulary.lexicon, as_posts or not self.vocabulary.stored.has_questions
+        posed = [pose(question, lexicon, as_posts, window) for question in questions]
+        # Most questions have one tag. Any other number takes the trained width, so that few shapes are compiled.
+        is_wide = any(len(question.tags) > tag_slots for question in posed)
+        return to_clozes(posed, self.vocabulary, self.vocabulary.stored.tag_slots if is_wide else tag_slots)
+
+    def _batch(self, context: Context, length: int | None = None) -> Batch:
+        length = length or next(bucket for bucket in _LENGTHS if bucket >= context.sides.shape[-1])
+        keys = {kind: KEYS[kind](context) for kind in {channel.keys for channel in self.tables.channels}}
+        return Batch(
+            texts={name: feed.ask(context, length) for name, feed in self.feeds.items()},
+            rows={
+                channel.name: self.counts[channel.table].rows(keys[channel.keys]) for channel in self.tables.channels
+            },
+            kinds=context.kinds,
+        )
+
+    def batch_of(self, questions: Sequence[Question], as_posts: bool = False, length: int | None = None) -> Batch:
+        clozes, unknown = self._clozes(questions, as_posts)
+        return self._batch(context_of(clozes, slice(None), self.vocabulary, unknown), length)
+
+    def log_probs(self, questions: Sequence[Question], as_posts: bool = False) -> np.ndarray:
+        full = [*questions, *questions[-1:] * (_padded(len(questions)) - len(questions))]
+        return np.asarray(predict(self.params, self.tables, self.batch_of(full, as_posts, WINDOW)))[: len(questions)]
+
+    def rankings(
+        self, questions: Iterable[Question], top_k: int, scored: bool = False, as_posts: bool = False
+    ) -> Iterator[tuple[list[Question], Ranking]]:
+        # The host encodes one chunk while the devices work on the one before.
+        pending = None
+        for chunk in self.chunks(questions, _BATCHES_PER_CHUNK * self._batch_size):
+            started = chunk, *self._start(chunk, top_k, self.right_answers(chunk) if scored else None, as_posts)
+            if pending:
+                yield _collect(*pending)
+            pending = started
+        if pending:
+            yield _collect(*pending)
+
+    @functools.cached_property
+    def _batch_size(self) -> int:
+        """On a CPU, few enough that the logits stay in its cache."""
+        cells = 2**21 if jax.default_backend() == "cpu" else 2**24
+        return min(max(_padded(cells // len(self.answers)) // 2, 8), cells >> 12) * jax.local_device_count()
+
+    def _start(
+        self, questions: Sequence[Question], top_k: int, right: np.ndarray | None, as_posts: bool
+    ) -> tuple[np.ndarray | None, list[Ranking]]:
+        """Sets the devices to work. Returns the order in which the questions went, and the rankings to come."""
+        if len(questions) == 1:
+            return None, [_answer(self.params, self.tables, self.batch_of(questions, as_posts), top_k, right)]
+        clozes, unknown = self._clozes(questions, as_posts)
+        devices = jax.local_device_count()
+        size = min(self._batch_size, _padded(-(-len(questions) // devices)) * devices)
+        order = _alike_in_length(clozes, size)
+        weights, place = (self.params, self.tables), lambda tree: tree
+        if devices > 1:
+            mesh = make_mesh(jax.local_devices())
+            weights, place = replicated(weights, mesh), functools.partial(sharded, mesh=mesh)
+        rankings = []
+        for chosen in order.reshape(-1, size):
+            batch = self._batch(context_of(clozes, chosen, self.vocabulary, unknown), WINDOW)
+            batch, answers = place((batch, None if right is None else right[chosen]))
+            rankings.append(_answer(*weights, batch, top_k, answers))
+        return order, rankings
+
+    def explain(self, text: str, tags: Tags = None, top_k: int = 5) -> Explanation:
+        """The answers of the whole model, of its language model alone and of its counts alone, and who chose."""
+        whole = self.fill(text, tags, top_k)
+        batch = self.batch_of([to_question(text, tags)])
+        parts = {name: np.asarray(part) for name, part in contributions(self.params, self.tables, batch).items()}
+        winner = self.vocabulary.answer(whole[0].answer)
+        leads = {name: float(part[0, winner] - part.mean()) for name, part in parts.items()}
+        total = sum(leads.values()) or 1.0
+
+        def alone(logits: np.ndarray) -> Answers:
+            ranking = jax.device_get(rank(logits, top_k))
+            return self.named(ranking.answers[0], ranking.probabilities[0]) if np.ptp(logits) else Answers()
+
+        language = parts.pop(LANGUAGE_MODEL)
+        shares = {name: leads[name] / total for name in sorted(leads, key=lambda name: -leads[name])}
+        return Explanation(whole, alone(language), alone(sum(parts.values(), 0 * language)), shares)
+
+
+@functools.partial(jax.jit, static_argnums=3)
+def _answer(params: Params, tables: Tables, batch: Batch, top_k: int, right: jax.Array | None) -> Ranking:
+    return rank(calibrated_logits(params, tables, batch), top_k, right)
+
+
+def _padded(size: int) -> int:
+    return 1 << max(size - 1, 0).bit_length()
+
+
+def _alike_in_length(clozes: Clozes, size: int) -> np.ndarray:
+    """An order, padded with repeats to whole batches, in which a batch's texts are alike on both sides of the blank."""
+    batches = -(-len(clozes.blanks) // size)
+    order = np.resize(np.arange(len(clozes.blanks)), batches * size)
+    order = order[np.argsort(clozes.before[order], kind="stable")]
+    strips = np.arange(len(order)) // (size * round(batches**0.5))
+    return order[np.lexsort((clozes.after[order], strips))]
+
+
+def _collect(
+    questions: list[Question], order: np.ndarray | None, rankings: list[Ranking]
+) -> tuple[list[Question], Ranking]:
+    if order is None:
+        return questions, Ranking(*(part if part is None else np.asarray(part) for part in rankings[0]))
+    places = np.empty(len(questions), np.int64)
+    places[order] = np.arange(len(order))
+    return questions, jax.tree.map(lambda *parts: np.concatenate(parts)[places], *jax.device_get(rankings))

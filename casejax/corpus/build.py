@@ -1,0 +1,119 @@
+"""Preparation: from the files that `[data]` names to a folder of arrays, in bounded memory."""
+
+import functools
+import zlib
+from collections import Counter
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from casejax.config import DataConfig
+from casejax.corpus.assemble import Assembler
+from casejax.corpus.clozes import pose
+from casejax.corpus.counts import outside_counts, save_counts
+from casejax.corpus.entities import find_entities
+from casejax.corpus.sentences import load_sentences, spool_sentences
+from casejax.corpus.splits import SPLITS, split_questions
+from casejax.corpus.vocabulary import Stored, Vocabulary, choose_words
+from casejax.errors import InputError
+from casejax.files import remove, write_json
+from casejax.parallel import Map
+from casejax.progress import progress
+from casejax.sources.read import read_material
+
+_HELD_OUT_CLOZES = 4000
+_TAG_SLOTS = range(5, 13)
+_MOST_COUNTED_WORDS = 2_000_000
+
+
+class Manifest(msgspec.Struct):
+    checksum: str
+    """Of the prepared content, so it survives a move or a touch of the inputs."""
+    clozes: dict[str, tuple[int, int]]
+    training_tokens: int
+    """How many tokens are posts and questions; those after them are variants."""
+    outside_tables: int
+    rows: dict[str, dict[str, int]]
+    made: dict[str, int]
+    notes: list[str]
+    mentions: list[int]
+
+
+def build(data: DataConfig, folder: Path, map_parts: Map) -> None:
+    spool = folder / "spool"
+    spool.mkdir(parents=True)
+    material = read_material(data, spool, map_parts)
+    entities = find_entities(material)
+    questions, spare = split_questions(material, entities, data)
+    answers = [(question, entities.lexicon.entity(question.answer)) for question in questions["train"]]
+    training = [
+        (pose(question, entities.lexicon), answer) for question, answer in answers if answer in entities.answers
+    ]
+
+    # Workers keep the lexicon by its path, so the path must differ when the lexicon does.
+    spellings = msgspec.json.encode(entities.lexicon.spellings)
+    spellings_file = spool / f"spellings-{zlib.crc32(spellings)}.json"
+    spellings_file.write_bytes(spellings)
+    targets = [spool / f"sentences-{number}" for number in range(len(material.parts) + 1)]
+    counts: Counter[str] = Counter()
+    for sentence in {(*posed.before, answer, *posed.after) for posed, answer in training}:
+        counts.update(sentence)
+    most_tags = max((len(posed.tags) for posed, _ in training), default=0)
+    with progress("finding mentions", len(targets), "parts") as advance:
+        jobs = zip([*material.parts, spare], targets, strict=True)
+        for summary in map_parts(functools.partial(spool_sentences, spellings_file), jobs):
+            for word, count in zip(summary.words, summary.counts, strict=True):
+                counts[word] = counts.get(word, 0) + count
+            if len(counts) > _MOST_COUNTED_WORDS:
+                counts = Counter(dict(counts.most_common(_MOST_COUNTED_WORDS // 2)))
+            most_tags = max(most_tags, summary.most_tags)
+            advance(1)
+
+    vocabulary = Vocabulary(
+        Stored(
+            **choose_words(counts, entities.answers, entities.tags, data.words),
+            answers=list(entities.answers.values()),
+            spellings=entities.lexicon.spellings,
+            has_questions=bool(training),
+            tag_slots=int(np.clip(most_tags, _TAG_SLOTS[0], _TAG_SLOTS[-1])),
+        )
+    )
+    assembler = Assembler(folder, vocabulary)
+    share = min(0.1, _HELD_OUT_CLOZES / max(sum(counts[answer] for answer in entities.answers), 1))
+    with progress("making clozes", len(targets), "parts") as advance:
+        for target in targets:
+            assembler.add_posts(*load_sentences(target), share)
+            advance(1)
+    clozes = assembler.add_questions(training)
+    if not assembler.size("blanks"):
+        raise InputError("the corpus has nothing to learn from: no training post mentions a tag or a candidate")
+    remove(spool)
+
+    vocabulary.save(folder / "vocabulary.json")
+    scored = {split: questions[split] for split in SPLITS[1:]}
+    write_json(folder / "questions.json", scored | {f"{k}-posts": v for k, v in assembler.held_out.items()}, indent=-1)
+    checksum = assembler.writer.checksum
+    for number, table in enumerate(material.counts):
+        outside = outside_counts(table, vocabulary)
+        save_counts(folder / f"outside.{number}.npz", outside)
+        checksum = functools.reduce(lambda crc, array: zlib.crc32(array.data, crc), outside, checksum)
+    for name in "vocabulary.json", "questions.json":
+        checksum = zlib.crc32((folder / name).read_bytes(), checksum)
+
+    training_tokens = assembler.tally.pop("question tokens end")
+    made = {
+        **assembler.tally,
+        "definitions read as posts": len(spare),
+        "train clozes from posts": clozes["posts"][1],
+        **{f"{split} clozes from posts": len(held) for split, held in assembler.held_out.items()},
+        **{f"{split} questions": len(questions[split]) for split in SPLITS},
+        "train questions whose answer is no candidate": len(answers) - len(training),
+        "candidates": len(vocabulary.answers),
+        "words with a vector": vocabulary.stored.vectors,
+    }
+    rows = {file: dict(fates) for file, fates in material.tally.rows.items()}
+    facts = rows, made, material.tally.notes, assembler.mentions.tolist()
+    write_json(
+        folder / "manifest.json", Manifest(f"{checksum:08x}", clozes, training_tokens, len(material.counts), *facts)
+    )

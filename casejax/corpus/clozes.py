@@ -1,0 +1,103 @@
+"""Clozes as arrays, and the way there from a question's text."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from casejax.corpus.arrays import padded
+from casejax.corpus.vocabulary import LEAD, Vocabulary
+from casejax.errors import InputError
+from casejax.model.batch import Kind
+from casejax.sources.records import Question
+from casejax.text.blank import BLANK, split_at_blank
+from casejax.text.mentions import Lexicon
+
+WINDOW = 64
+"""The most tokens read on each side of a blank."""
+MOST_TAGS = 100
+_WINDOW_CHARACTERS = 100 * WINDOW
+_OWN_LEAD = re.compile(rf"\s*((?:\S+ ){{1,8}}?){LEAD}(?!\S)")
+
+
+class Clozes(NamedTuple):
+    """Cloze i is `tokens[blanks[i]]`, with `before[i]` tokens of its sentence before it and `after[i]` after it."""
+
+    tokens: np.ndarray
+    blanks: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
+    tags: np.ndarray
+    kinds: np.ndarray
+
+
+@dataclasses.dataclass
+class Context:
+    """All that may be known of some clozes. The word under the blank is not here, so nothing can leak it."""
+
+    sides: np.ndarray
+    """[Q, 2, L]: the words before and after each blank, nearest first."""
+    tags: np.ndarray
+    kinds: np.ndarray
+    vocabulary: Vocabulary
+    unknown: Sequence[str] = ()
+
+    def spelling(self, number: int) -> str:
+        known = self.vocabulary.words
+        return known[number] if number < len(known) else self.unknown[number - len(known)]
+
+
+def context_of(
+    clozes: Clozes, chosen: np.ndarray | slice, vocabulary: Vocabulary, unknown: Sequence[str] = ()
+) -> Context:
+    lengths = np.stack([clozes.before[chosen], clozes.after[chosen]], axis=1)[..., None]
+    steps = np.arange(1, max(int(lengths.max(initial=0)), 4) + 1, dtype=np.int16)
+    places = clozes.blanks[chosen][:, None, None] + np.array([-steps, steps])
+    sides = clozes.tokens.take(places, mode="clip") * (steps <= lengths)
+    return Context(sides, clozes.tags[chosen], clozes.kinds[chosen], vocabulary, unknown)
+
+
+class Posed(NamedTuple):
+    """A question as the encoder reads it."""
+
+    before: list[str]
+    after: list[str]
+    tags: list[str]
+    kind: Kind
+
+
+def pose(question: Question, lexicon: Lexicon, as_post: bool = False, window: int = WINDOW) -> Posed:
+    """Tokens windowed around the blank. Unless it is read as a post, a question is led by its first tag."""
+    if len(question.tags) > MOST_TAGS:
+        raise InputError(f"a question has {len(question.tags)} tags; the limit is {MOST_TAGS}")
+    left, right = split_at_blank(question.text)
+    tags = list(dict.fromkeys(filter(None, map(lexicon.entity, question.tags))))
+    lead = [] if as_post or not tags else [tags[0], LEAD]
+    if lead and LEAD in left and (own := _OWN_LEAD.match(left)) and _same_name(own[1], question.tags[0]):
+        left = left[own.end() :]
+    before = lead + lexicon.tokens(left[-_WINDOW_CHARACTERS:])[len(lead) - window :]
+    after = lexicon.tokens(right[:_WINDOW_CHARACTERS])[:window]
+    return Posed(before, after, tags, Kind.POST if as_post else Kind.QUESTION if after else Kind.UNFINISHED)
+
+
+def _same_name(written: str, tag: str) -> bool:
+    """QUASAR-S breaks some heads, as in `jpa-2 .0`."""
+    return [*filter(str.isalnum, written.lower())] == [*filter(str.isalnum, tag.lower())]
+
+
+def to_clozes(posed: Sequence[Posed], vocabulary: Vocabulary, tag_slots: int) -> tuple[Clozes, list[str]]:
+    """One sentence for each question, and the unknown words. There are more than `tag_slots` only if need be."""
+    tokens: list[str] = []
+    for before, after, _, _ in posed:
+        tokens += before
+        tokens.append(BLANK)
+        tokens += after
+    text_length = len(tokens)
+    numbers, unknown = vocabulary.number(tokens + [tag for question in posed for tag in question.tags])
+    sizes = [(len(before), len(after), len(tags), kind) for before, after, tags, kind in posed]
+    left, right, tag_counts, kinds = np.array(sizes, np.int16).reshape(-1, 4).T
+    tags = padded(numbers[text_length:], tag_counts, max(tag_slots, tag_counts.max(initial=0)))
+    blanks = np.cumsum(left + right + 1, dtype=np.int64) - right - 1
+    return Clozes(numbers[:text_length], blanks, left, right, tags, kinds.astype(np.int32)), unknown

@@ -1,0 +1,133 @@
+"""Keys: what a cloze looks up. Each function gives [Q, K] numbers from a `Context`; zero is no key."""
+
+import functools
+import re
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from casejax.corpus.clozes import Context
+from casejax.corpus.vocabulary import Vocabulary
+from casejax.model.batch import Kind
+from casejax.text.everyday import FUNCTION_WORDS
+
+_WORD_BITS = 21
+_LETTER_BITS = 9
+_PART = re.compile(r"[^\W\d_]+[+#]*")
+
+
+def _rarest(context: Context, rarity: np.ndarray, width: int, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """The rarest different words of a class in each sentence, other than its tags."""
+    sides, tags = context.sides[chosen], context.tags[chosen]
+    ranks = rarity.take(sides.reshape(len(sides), 2 * sides.shape[-1]), mode="clip")
+    for tag in rarity.take(tags[:, tags.any(0)], mode="clip").T:
+        ranks *= ranks != tag[:, None]
+    ranks.sort()
+    ranks[:, :-1] *= ranks[:, :-1] != ranks[:, 1:]
+    ranks.sort()
+    rarest = np.zeros((len(ranks), width), np.int32)
+    rarest[:, : ranks.shape[1]] = context.vocabulary.by_rarity[ranks[:, : -width - 1 : -1]]
+    return rarest
+
+
+def tags_or_mentions(context: Context) -> np.ndarray:
+    """The paper's context entities. For a post with no tags, the two rarest tags that it mentions."""
+    untagged = (context.tags[:, 0] == 0) & (context.kinds == Kind.POST)
+    if not untagged.any():
+        return context.tags
+    keys = np.pad(context.tags, ((0, 0), (0, max(2 - context.tags.shape[1], 0))))
+    keys[untagged, :2] = _rarest(context, context.vocabulary.entity_rarity, 2, untagged)
+    return keys
+
+
+def entities(context: Context) -> np.ndarray:
+    return np.hstack([context.tags, _rarest(context, context.vocabulary.entity_rarity, 10)])
+
+
+def topics(context: Context) -> np.ndarray:
+    rarity = context.vocabulary.entity_rarity + context.vocabulary.content_rarity
+    return np.hstack([context.tags, KEYS["parts"](context), _rarest(context, rarity, 12)])
+
+
+def _from_head(find: Callable[[str, Vocabulary], Iterator[int]], width: int, context: Context) -> np.ndarray:
+    heads, places = np.unique(context.tags[:, 0], return_inverse=True)
+    found = [
+        [*dict.fromkeys(find(context.spelling(head), context.vocabulary)), *[0] * width] for head in heads.tolist()
+    ]
+    return np.array([keys[:width] for keys in found], np.int32).reshape(-1, width)[places]
+
+
+def parts_of(name: str) -> list[str]:
+    return [part for part in _PART.findall(name) if len(part) > 1 and part not in FUNCTION_WORDS]
+
+
+def _known_parts(name: str, vocabulary: Vocabulary) -> Iterator[int]:
+    """`google-maps-api-3` gives `google-maps`, the longest known name that it starts with, then each of its words."""
+    stem = name
+    while (stem := stem.rpartition("-")[0]) and stem not in vocabulary.numbers:
+        pass
+    for part in stem, *parts_of(name):
+        if part != name and (number := vocabulary.numbers.get(part)):
+            yield number
+
+
+def _answers_inside(name: str, vocabulary: Vocabulary) -> Iterator[int]:
+    answers, pattern = _answers_by_letters(vocabulary)
+    letters = name.replace("-", "")[:64]
+    for start in range(len(letters) - 1):
+        for length in pattern.get(letters[start : start + 2], ()):
+            if (word := answers.get(letters[start : start + length])) and vocabulary.words[word] != name:
+                yield word
+
+
+@functools.lru_cache(4)
+def _answers_by_letters(vocabulary: Vocabulary) -> tuple[dict[str, int], dict[str, list[int]]]:
+    """The answers without hyphens, and the lengths of those that start with each pair of letters."""
+    answers = {vocabulary.words[word].replace("-", ""): word for word in vocabulary.answer_words.tolist()}
+    lengths: dict[str, set[int]] = {}
+    for letters in answers:
+        lengths.setdefault(letters[:2], set()).add(len(letters))
+    return answers, {start: sorted(found, reverse=True) for start, found in lengths.items()}
+
+
+def letters_key(letters: str) -> int:
+    return sum(ord(letter) % 2**_LETTER_BITS << _LETTER_BITS * place for place, letter in enumerate(reversed(letters)))
+
+
+def initials(context: Context) -> np.ndarray:
+    """The `letters_key` of the initials of the two, three and four words before the blank."""
+    words = context.sides[:, 0, :4]
+    letters = context.vocabulary.initials.take(words, mode="clip") % 2**_LETTER_BITS
+    return (np.cumsum(letters << _LETTER_BITS * np.arange(4), axis=1) * (letters > 0))[:, 1:]
+
+
+def _ngram(*offsets: int) -> Callable[[Context], np.ndarray]:
+    def key(context: Context) -> np.ndarray:
+        # One is added so that the sentence's edge, word zero, is a key too.
+        words = [np.minimum(context.sides[:, int(at > 0), abs(at) - 1], 2**_WORD_BITS - 2) + 1 for at in offsets]
+        return functools.reduce(lambda high, low: high.astype(np.int64) << _WORD_BITS | low, words)[:, None]
+
+    return key
+
+
+NGRAMS = {
+    "left": _ngram(-1),
+    "right": _ngram(1),
+    "left2": _ngram(-2, -1),
+    "right2": _ngram(1, 2),
+    "around": _ngram(-1, 1),
+}
+KEYS: dict[str, Callable[[Context], np.ndarray]] = {
+    "tags": lambda context: context.tags,
+    "context": tags_or_mentions,
+    "entities": entities,
+    "topics": topics,
+    "mentions": lambda context: _rarest(context, context.vocabulary.entity_rarity, 4),
+    "words": lambda context: _rarest(context, context.vocabulary.content_rarity, 6),
+    "answers": lambda context: _rarest(context, context.vocabulary.answer_rarity, 6),
+    "neighbours": lambda context: context.sides[:, :, 0],
+    "parts": functools.partial(_from_head, _known_parts, 3),
+    "inside": functools.partial(_from_head, _answers_inside, 4),
+    "initials": initials,
+    **NGRAMS,
+}

@@ -1,0 +1,71 @@
+"""What the model is given."""
+
+import enum
+from typing import Any
+
+from flax import struct
+from jaxtyping import Array, Bool, Int
+
+PADDING = 0
+"""The token that is no token, and the table row that is empty."""
+
+
+class Kind(enum.IntEnum):
+    """The sorts of cloze. Each has its own bias, gates and temperature."""
+
+    POST = 0
+    QUESTION = 1
+    UNFINISHED = 2
+    """A question with no words after its blank, as when someone is typing."""
+
+
+class Sides(struct.PyTreeNode):
+    """The words before and after each blank, nearest first."""
+
+    tokens: Int[Array, "Q 2 L"]
+
+
+class Bag(struct.PyTreeNode):
+    """Some words for each blank, in no order."""
+
+    tokens: Int[Array, "Q K"]
+
+
+class Packed(struct.PyTreeNode):
+    """Sentences laid end to end in rows, once for each direction, so that one sweep serves all of their blanks.
+
+    The forward rows hold each sentence up to its last blank; the backward rows hold it reversed, down to its first.
+    """
+
+    tokens: Int[Array, "2 T R"]
+    starts: Bool[Array, "2 T R"]
+    places: Int[Array, "2 Q"]
+    """Where each blank's neighbour is, as step * R + row; T * R for a blank with no neighbour on that side."""
+
+
+class LeftOut(struct.PyTreeNode):
+    """What training examples added to the tables themselves: `counts[channel][q, k, m]` for `answers[q, m]`."""
+
+    answers: Int[Array, "Q M"]
+    counts: dict[str, Int[Array, "Q K M"]]
+
+
+class Batch(struct.PyTreeNode):
+    """Questions as arrays. From `encode`, every array leads with the question axis."""
+
+    texts: dict[str, Any]
+    """What each encoder reads, by its name."""
+    rows: dict[str, Int[Array, "Q K"]]
+    """The table rows that each channel looks up. A channel that is absent is switched off."""
+    kinds: Int[Array, " Q"]
+    left_out: LeftOut | None = None
+
+
+class Examples(struct.PyTreeNode):
+    """A batch with its answers. Padding has weight zero."""
+
+    batch: Batch
+    answers: Int[Array, " Q"]
+    weights: Array
+    names: Int[Array, " Q"]
+    """A number for each cloze that does not depend on its batch. It seeds dropout."""

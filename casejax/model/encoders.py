@@ -1,0 +1,77 @@
+"""Encoders: each turns its part of a batch into one state for each blank."""
+
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+from casejax.model.batch import PADDING, Bag, Packed, Sides
+from casejax.model.gru import GRU, gru_scan, init_gru, state_at_blank
+
+
+class Encoder(struct.PyTreeNode):
+    """An encoder's weights."""
+
+    pace: ClassVar[float] = 1.0
+    """Its learning rate, as a multiple of the stage's."""
+
+    scores_answers: ClassVar[bool] = False
+    """Whether its state is the logits themselves, as a reader's is. Such an encoder stands alone."""
+
+    @property
+    def size(self) -> int:
+        raise NotImplementedError
+
+    def states(self, text: Any, vectors: Any, dtype: DTypeLike) -> Float[Array, "Q D"]:
+        """`vectors` holds the word vector of each of `text.tokens`, which may be any pytree, or None."""
+        raise NotImplementedError
+
+
+class BiGRU(Encoder):
+    """The paper's language model."""
+
+    forward: GRU
+    backward: GRU
+
+    @property
+    def size(self) -> int:
+        return 2 * self.forward.units
+
+    def states(self, text: Sides | Packed, vectors: Array, dtype: DTypeLike) -> Float[Array, "Q 2*H"]:
+        if isinstance(text, Sides):
+            return state_at_blank(self.forward, self.backward, vectors, text.tokens != PADDING)
+
+        def sweep(gru: GRU, vectors: Array, starts: Array, places: Array) -> Array:
+            states = gru_scan(gru, vectors, starts, dtype)
+            return states.reshape(-1, gru.units).at[places].get(mode="fill", fill_value=0)
+
+        def side_by_side(*rows: Array) -> Array:
+            return jnp.stack([sweep(gru, *(x[i] for x in rows)) for i, gru in enumerate((self.forward, self.backward))])
+
+        def in_one_loop(*rows: Array) -> Array:
+            return jax.vmap(sweep)(jax.tree.map(lambda *pair: jnp.stack(pair), self.forward, self.backward), *rows)
+
+        # A CPU gives each loop a core; an accelerator pays for every launch.
+        both = jax.lax.platform_dependent(vectors, text.starts, text.places, cpu=side_by_side, default=in_one_loop)
+        return jnp.concatenate(both, axis=-1)
+
+
+def init_bigru(key: Array, inputs: int, units: int) -> BiGRU:
+    return BiGRU(*(init_gru(key, inputs, units) for key in jax.random.split(key)))
+
+
+class Topic(Encoder):
+    """The mean vector of the tags and the sentence's rarest words: what it is about, however far from the blank."""
+
+    scale: Float[Array, " E"]
+
+    @property
+    def size(self) -> int:
+        return len(self.scale)
+
+    def states(self, text: Bag, vectors: Array, dtype: DTypeLike) -> Float[Array, "Q E"]:
+        present = (text.tokens != PADDING).astype(jnp.float32)[..., None]
+        return self.scale[None] * (present * vectors).sum(1) * jax.lax.rsqrt(present.sum(1) + 1)

@@ -1,0 +1,150 @@
+"""The GRU cell and its scans. Sequences are time-major."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Float, Int
+
+from casejax.model.layers import Dense, dense, init_dense, matmul
+
+
+class GRU(struct.PyTreeNode):
+    """Both maps have their outputs in the order reset, update, candidate."""
+
+    input: Dense
+    hidden: Dense
+
+    @property
+    def units(self) -> int:
+        return self.hidden.weight.shape[-2]
+
+
+class _Gates(NamedTuple):
+    reset: Array
+    update: Array
+    candidate: Array
+    recalled: Array
+
+
+def init_gru(key: Array, inputs: int, units: int) -> GRU:
+    input_key, hidden_key = jax.random.split(key)
+    return GRU(init_dense(input_key, inputs, 3 * units), init_dense(hidden_key, units, 3 * units, gain=0.6))
+
+
+def gru_cell(gru: GRU, h: Float[Array, "... H"], x: Float[Array, "... E"]) -> Float[Array, "... H"]:
+    """One step: h' = (1 - z) n + z h, where r, z = sigmoid(U x + W h) and n = tanh(U x + r (W h)).
+
+    >>> gru_cell(init_gru(jax.random.key(0), inputs=3, units=5), jnp.zeros((2, 5)), jnp.ones((2, 3))).shape
+    (2, 5)
+    """
+    return _step(h, dense(gru.input, x), dense(gru.hidden, h))[0]
+
+
+def _step(h: Array, from_input: Array, from_state: Array) -> tuple[Array, _Gates]:
+    x_reset, x_update, x_candidate = jnp.split(from_input, 3, axis=-1)
+    h_reset, h_update, recalled = jnp.split(from_state, 3, axis=-1)
+    reset, update = _sigmoid(x_reset + h_reset), _sigmoid(x_update + h_update)
+    candidate = jnp.tanh(x_candidate + reset * recalled)
+    return candidate + update * (h - candidate), _Gates(reset, update, candidate, recalled)
+
+
+def _sigmoid(x: Array) -> Array:
+    return 0.5 + 0.5 * jnp.tanh(0.5 * x)
+
+
+def gru_scan(
+    gru: GRU, inputs: Float[Array, "T R E"], starts: Bool[Array, "T R"], dtype: DTypeLike = jnp.float32
+) -> Float[Array, "T R H"]:
+    """The state after each input. A row may hold many sequences: its state is zeroed wherever one `starts`."""
+    keep = 1 - starts[..., None].astype(jnp.float32)
+    return _recur(gru.hidden, dense(gru.input, inputs, dtype), keep, dtype)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(3,))
+def _recur(hidden: Dense, projected: Array, keep: Array, dtype: DTypeLike) -> Array:
+    return _recur_forward(hidden, projected, keep, dtype)[0]
+
+
+def _recur_forward(hidden: Dense, projected: Array, keep: Array, dtype: DTypeLike) -> tuple[Array, tuple]:
+    def step(h: Array, now: tuple[Array, Array]) -> tuple[Array, tuple[Array, _Gates]]:
+        h = h * now[1]
+        h, gates = _step(h, now[0], dense(hidden, h, dtype))
+        return h, (h, gates)
+
+    first = jnp.zeros_like(jnp.split(projected[0], 3, axis=-1)[0])
+    states, gates = jax.lax.scan(step, first, (projected, keep))[1]
+    return states, (hidden, keep, states, gates)
+
+
+def _recur_backward(dtype: DTypeLike, saved: tuple, d_states: Array) -> tuple[Dense, Array, None]:
+    """Autodiff would add to the weights' gradient at every step. Here it is one large product, after the loop."""
+    hidden, keep, states, gates = saved
+    previous = keep * jnp.concatenate([jnp.zeros_like(states[:1]), states[:-1]])
+    transposed = hidden.weight.T
+
+    def step(d_h: Array, now: tuple) -> tuple[Array, tuple[Array, Array]]:
+        d_state, h, keep, (reset, update, candidate, recalled) = now
+        d_h = d_h + d_state
+        d_candidate = d_h * (1 - update) * (1 - candidate**2)
+        d_reset = d_candidate * recalled * reset * (1 - reset)
+        d_update = d_h * (h - candidate) * update * (1 - update)
+        d_from_state = jnp.concatenate([d_reset, d_update, d_candidate * reset], axis=-1)
+        return keep * (d_h * update + matmul(d_from_state, transposed, dtype)), (d_from_state, d_candidate)
+
+    last = jnp.zeros_like(states[0])
+    d_from_state, d_candidate = jax.lax.scan(step, last, (d_states, previous, keep, gates), reverse=True)[1]
+    (d_hidden,) = jax.vjp(lambda hidden: dense(hidden, previous, dtype), hidden)[1](d_from_state)
+    return d_hidden, jnp.concatenate([d_from_state[..., : 2 * states.shape[-1]], d_candidate], axis=-1), None
+
+
+_recur.defvjp(_recur_forward, _recur_backward)
+
+
+def bidirectional_scan(
+    forward: GRU,
+    backward: GRU,
+    inputs: Float[Array, "T R E"],
+    segments: Int[Array, "T R"] | None = None,
+    dtype: DTypeLike = jnp.float32,
+) -> tuple[Float[Array, "T R H"], Float[Array, "T R H"]]:
+    """Each direction's state after each input. No state crosses from one value of `segments` to another.
+
+    >>> gru = init_gru(jax.random.key(0), inputs=3, units=5)
+    >>> [states.shape for states in bidirectional_scan(gru, gru, jnp.ones((7, 2, 3)))]
+    [(7, 2, 5), (7, 2, 5)]
+    """
+    segments = jnp.zeros(inputs.shape[:2], int) if segments is None else segments
+
+    def sweep(gru: GRU, inputs: Array, segments: Array) -> Array:
+        return gru_scan(gru, inputs, segments != jnp.roll(segments, 1, axis=0), dtype)
+
+    return sweep(forward, inputs, segments), sweep(backward, inputs[::-1], segments[::-1])[::-1]
+
+
+def state_at_blank(
+    forward: GRU, backward: GRU, sides: Float[Array, "Q 2 L E"], present: Bool[Array, "Q 2 L"]
+) -> Float[Array, "Q 2*H"]:
+    """h = [forward state at i - 1; backward state at i + 1], for a blank at position i.
+
+    `sides` holds the word vectors before and after the blank, nearest first. Each direction stops at the blank, and
+    steps in which no question has a word are skipped, so padding costs next to nothing.
+
+    >>> gru = init_gru(jax.random.key(0), inputs=3, units=5)
+    >>> state_at_blank(gru, gru, jnp.ones((4, 2, 7, 3)), jnp.ones((4, 2, 7), bool)).shape
+    (4, 10)
+    """
+    states = [_last_state(gru, sides[:, side], present[:, side]) for side, gru in enumerate((forward, backward))]
+    return jnp.concatenate(states, axis=-1)
+
+
+def _last_state(gru: GRU, inputs: Float[Array, "Q L E"], present: Bool[Array, "Q L"]) -> Float[Array, "Q H"]:
+    def step(h: Array, now: tuple[Array, Array, Array]) -> tuple[Array, None]:
+        needed, x, present = now
+        return jax.lax.cond(needed, lambda: jnp.where(present[:, None], gru_cell(gru, h, x), h), lambda: h), None
+
+    first = jnp.zeros((len(inputs), gru.units), inputs.dtype)
+    return jax.lax.scan(step, first, (present.any(0), inputs.swapaxes(0, 1), present.T), reverse=True)[0]

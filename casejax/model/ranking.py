@@ -1,0 +1,37 @@
+"""From logits to the best answers, and to the rank of the right one."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+_BLOCK = 32
+
+
+class Ranking(NamedTuple):
+    answers: Int[Array, "Q k"]
+    probabilities: Float[Array, "Q k"]
+    ranks: Int[Array, " Q"] | None
+    """From 1, in the order of `answers`: of equals, the earlier answer wins. 0 where the right answer is -1."""
+
+
+def top_k(logits: Float[Array, "Q A"], k: int) -> tuple[Float[Array, "Q k"], Int[Array, "Q k"]]:
+    """`lax.top_k`, several times faster on a CPU: the k best lie in the k blocks with the highest maxima."""
+    questions, answers = logits.shape
+    if questions == 1 or answers < 8 * k * _BLOCK:
+        return jax.lax.top_k(logits, k)
+    blocks = jnp.pad(logits, ((0, 0), (0, -answers % _BLOCK)), constant_values=-jnp.inf).reshape(questions, -1, _BLOCK)
+    chosen = jnp.sort(jax.lax.top_k(blocks.max(-1), k)[1])
+    values, places = jax.lax.top_k(jnp.take_along_axis(blocks, chosen[..., None], 1).reshape(questions, -1), k)
+    return values, jnp.take_along_axis(chosen, places // _BLOCK, 1) * _BLOCK + places % _BLOCK
+
+
+def rank(logits: Float[Array, "Q A"], k: int, right: Int[Array, " Q"] | None = None) -> Ranking:
+    best, answers = top_k(logits, min(k, logits.shape[-1]))
+    probabilities = jnp.exp(best - best[:, :1]) / jnp.exp(logits - best[:, :1]).sum(-1, keepdims=True)
+    if right is None:
+        return Ranking(answers, probabilities, None)
+    own = jnp.take_along_axis(logits, right[:, None], -1)
+    ahead = (logits > own) | ((logits == own) & (jnp.arange(logits.shape[-1])[None] < right[:, None]))
+    return Ranking(answers, probabilities, jnp.where(right < 0, 0, 1 + ahead.sum(-1)))

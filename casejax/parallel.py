@@ -1,0 +1,60 @@
+"""Ordered parallel maps that never run far ahead of their consumer."""
+
+import collections
+import concurrent.futures
+import contextlib
+import functools
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator
+
+Map = Callable[[Callable, Iterable], Iterator]
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _ordered(pool: concurrent.futures.Executor, ahead: int, function: Callable, items: Iterable) -> Iterator:
+    pending: collections.deque[concurrent.futures.Future] = collections.deque()
+    for item in items:
+        pending.append(pool.submit(function, item))
+        if len(pending) > ahead:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+@contextlib.contextmanager
+def _mapping(pool: concurrent.futures.Executor, workers: int) -> Iterator[Map]:
+    try:
+        yield functools.partial(_ordered, pool, workers + 2)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def threads(workers: int) -> contextlib.AbstractContextManager[Map]:
+    """For work in NumPy, which releases the interpreter lock."""
+    return _mapping(concurrent.futures.ThreadPoolExecutor(workers), workers)
+
+
+def processes(workers: int) -> contextlib.AbstractContextManager[Map]:
+    """For work in Python. Workers are spawned, as forking a process that has JAX's threads can deadlock."""
+    if workers <= 1:
+        return contextlib.nullcontext(map)
+    context = multiprocessing.get_context("spawn")
+    return _mapping(concurrent.futures.ProcessPoolExecutor(workers, context, _follow_parent), workers)
+
+
+def _follow_parent() -> None:
+    """Leaves Ctrl-C to the parent, and exits when it does, even if it was killed."""
+
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()

@@ -1,0 +1,1 @@
+"""The jitted step, the loop and the mesh."""

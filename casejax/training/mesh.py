@@ -1,0 +1,48 @@
+"""Data parallelism: one axis over every device of every host."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+AXIS = "data"
+
+
+def make_mesh(devices: list[Any]) -> Mesh:
+    return Mesh(np.array(devices), (AXIS,), axis_types=(jax.sharding.AxisType.Auto,))
+
+
+def replicated(tree: Any, mesh: Mesh) -> Any:
+    """A copy on every device. Each host passes the same values."""
+    return _place(tree, NamedSharding(mesh, PartitionSpec()))
+
+
+def sharded(tree: Any, mesh: Mesh) -> Any:
+    """Splits the leading axis. Each host passes only the part for its own devices."""
+    return _place(tree, NamedSharding(mesh, PartitionSpec(AXIS)))
+
+
+def _place(tree: Any, sharding: NamedSharding) -> Any:
+    if sharding.is_fully_addressable:
+        return jax.device_put(tree, sharding)
+    return jax.make_array_from_process_local_data(sharding, jax.device_get(tree))
+
+
+def local_shards(mesh: Mesh) -> list[int]:
+    return [index for index, device in enumerate(mesh.devices) if device.process_index == jax.process_index()]
+
+
+def is_leader() -> bool:
+    """Whether this host writes the run folder."""
+    return jax.process_index() == 0
+
+
+def on_any_host(flag: bool) -> bool:
+    """Also a barrier."""
+    return flag if jax.process_count() == 1 else bool(multihost_utils.process_allgather(np.array(flag)).any())
+
+
+def from_leader(tree: Any) -> Any:
+    return tree if jax.process_count() == 1 else multihost_utils.broadcast_one_to_all(tree)

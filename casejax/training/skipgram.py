@@ -1,0 +1,73 @@
+"""Skip-gram word vectors with negative sampling."""
+
+import functools
+from collections.abc import Iterator
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from casejax.corpus.prepared import Prepared
+from casejax.knob import K
+from casejax.progress import progress
+from casejax.training.rows import row_adagrad
+
+_BLOCKS, _BLOCK, _SAMPLES = 128, 32, 16
+_WINDOW, _NEGATIVES = K("win", 6), 5
+_TOKEN_BUDGET, _MOST_EPOCHS = K("budget", 36_000_000), 20
+_SENTENCES_IN_MEMORY = 2**21
+_SUBSAMPLING, _RATE = 1e-4, K("sgrate", 0.15)
+
+Table = tuple[Float[Array, "V E"], Float[Array, " V"]]
+
+
+def _loss(centres: Array, others: Array, sentences: Int[Array, "blocks block"]) -> Array:
+    """All pairs in a block of text are scored in one product, and share the negative samples that follow it."""
+    scores = jnp.einsum("bie,bje->bij", centres, others)
+    distances = jnp.abs(jnp.arange(_BLOCK)[:, None] - jnp.arange(_BLOCK)[None])
+    nearness = jnp.maximum(1 - (distances - 1) / _WINDOW, 0) * (distances > 0)
+    weights = nearness[None] * (sentences[:, :, None] == sentences[:, None])
+    negatives = weights.sum(-1, keepdims=True) * _NEGATIVES / _SAMPLES * jax.nn.softplus(scores[..., _BLOCK:])
+    return (weights * jax.nn.softplus(-scores[..., :_BLOCK])).sum() + negatives.sum()
+
+
+@functools.partial(jax.jit, donate_argnums=(0, 1))
+def _step(centres: Table, others: Table, words: Array, sentences: Array, samples: Array) -> tuple[Table, Table]:
+    both = jnp.concatenate([words, samples], axis=-1)
+    d_centres, d_others = jax.grad(_loss, (0, 1))(centres[0][words], others[0][both], sentences)
+    return row_adagrad(*centres, words, d_centres, _RATE), row_adagrad(*others, both, d_others, _RATE)
+
+
+def _text(prepared: Prepared) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The training text, in pieces: each word's row and its sentence."""
+    firsts = prepared.sentence_clozes[prepared.sentences("questions")]
+    of_questions = prepared.clozes.before[firsts] + prepared.clozes.after[firsts] + 1
+    lengths, start = np.append(prepared.array("sentence_lengths"), of_questions), 0
+    for piece in np.array_split(lengths, len(lengths) // _SENTENCES_IN_MEMORY + 1):
+        sentences = np.repeat(np.arange(len(piece), dtype=np.int32), piece)
+        yield prepared.vocabulary.vector_rows(prepared.array("tokens")[start : start + len(sentences)]), sentences
+        start += len(sentences)
+
+
+def skip_gram(prepared: Prepared, size: int) -> np.ndarray:
+    """A vector for each word that has one. They count as prepared data, so no training seed changes them."""
+    random, rows = np.random.default_rng(0), prepared.vocabulary.stored.vectors
+    counts = sum((np.bincount(words, minlength=rows) for words, _ in _text(prepared)), np.zeros(rows))
+    total = int(counts.sum())
+    keep = np.sqrt(max(_SUBSAMPLING * total, 100) / np.maximum(counts, 1)).astype(np.float32)
+    noise = random.choice(rows, 2**20, p=counts**0.75 / (counts**0.75).sum()).astype(np.int32)
+    centres = jnp.asarray(random.normal(0, 0.01, (rows, size)), jnp.float32), jnp.zeros(rows)
+    others = jnp.asarray(random.normal(0, 0.01, (rows, size)), jnp.float32), jnp.zeros(rows)
+    epochs = int(np.clip(round(_TOKEN_BUDGET / total), 1, _MOST_EPOCHS))
+    with progress("word vectors", epochs * total, "words") as advance:
+        for words, sentences in (piece for _ in range(epochs) for piece in _text(prepared)):
+            kept = (random.random(len(words), np.float32) < keep[words]).nonzero()[0]
+            steps = -(-len(kept) // (_BLOCKS * _BLOCK))
+            blocks = random.permutation(np.resize(kept, (steps * _BLOCKS, _BLOCK)))
+            for places in blocks.reshape(steps, _BLOCKS, _BLOCK):
+                samples = random.choice(noise, (_BLOCKS, _SAMPLES))
+                centres, others = _step(centres, others, words[places], sentences[places], samples)
+                advance(len(words) / steps)
+    vectors = np.asarray(centres[0])
+    return vectors - vectors.mean(0)

@@ -1,0 +1,72 @@
+"""The recipe's two stages: posts, then a mix of questions and posts."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from casejax.config import TrainConfig
+from casejax.corpus.batches import Batches, inverse_tag_frequency, schedule
+from casejax.corpus.counts import Counts
+from casejax.corpus.feeds import Feed
+from casejax.corpus.prepared import Prepared
+from casejax.model.channels import Channel
+from casejax.training.step import Recipe
+
+POSTS, FINETUNE = "posts", "fine-tuning"
+_WARM_UP = 0.03
+
+
+@dataclasses.dataclass(frozen=True)
+class Curriculum:
+    """What a system learns from, and with."""
+
+    prepared: Prepared
+    config: TrainConfig
+    feeds: Mapping[str, Feed]
+    channels: Mapping[str, Sequence[Channel]]
+    """By stage."""
+    counts: Mapping[str, Counts]
+    variants: bool
+
+    def stages(self) -> list[str]:
+        posts, questions = self.prepared.size("posts"), self.prepared.size("questions")
+        mix = self.config.finetune_epochs and (questions or self.config.finetune_posts)
+        return [POSTS] * bool(self.config.epochs and posts) + [FINETUNE] * bool(mix)
+
+    def plan(self, stage: str, shards: int) -> tuple[Batches, Recipe]:
+        prepared, config = self.prepared, self.config
+        if stage == POSTS:
+            epochs, rate, dropout = config.epochs, config.learning_rate, config.dropout
+            always, posts = np.zeros(0, np.int32), prepared.size("posts")
+        else:
+            epochs, rate, dropout = config.finetune_epochs, config.finetune_learning_rate, config.finetune_dropout
+            sources = ["questions", "variants"] if self.variants else ["questions"]
+            always = np.concatenate([prepared.sentences(source) for source in sources])
+            mixed = round(config.finetune_mix * sum(map(prepared.size, sources)))
+            posts = min(max(mixed, config.finetune_posts), prepared.size("posts"))
+        seed = 2 * config.seed + (stage == FINETUNE)
+        sentences = schedule(prepared, always, posts, epochs, config.batch_size, seed)
+        weights = inverse_tag_frequency(prepared) if config.tag_weights else None
+        batches = Batches(prepared, sentences, shards, self.feeds, self.channels[stage], self.counts, weights)
+        if config.schedule == "halving":
+            rates = optax.exponential_decay(rate, batches.steps_per_epoch, 0.5, staircase=True)
+        else:
+            rates = _linear(rate, batches.steps)
+        return batches, Recipe(rates, dropout, compute_type(config.precision), config.word_updates == "rows", seed)
+
+
+def _linear(rate: float, steps: int) -> optax.Schedule:
+    return lambda step: rate * jnp.minimum((step + 1) / (_WARM_UP * steps), 1 - step / steps)
+
+
+def compute_type(precision: str) -> Any:
+    """ "auto" is bfloat16 wherever the hardware multiplies it natively."""
+    if precision == "auto":
+        features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
+        precision = "bfloat16" if jax.default_backend() != "cpu" or features.get("AVX512BF16") else "float32"
+    return getattr(jnp, precision)

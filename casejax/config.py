@@ -70,6 +70,7 @@ class TrainConfig(Section, frozen=True):
     learning_rate: Rate = 1e-3
     dropout: Share = 0.0
     finetune_epochs: Count = 5
+    finetune_batch_size: Count = 0
     finetune_learning_rate: Rate = 1e-3
     finetune_dropout: Share = 0.1
     finetune_mix: Annotated[float, msgspec.Meta(ge=0, le=1e6)] = 1.0

@@ -25,6 +25,8 @@ class Part(NamedTuple):
     start: Callable[[Params], Params] = lambda params: params
     """Called once before training, on NumPy arrays, to put in weights that are not random."""
     reads_words: bool = True
+    reads_all_posts: bool = True
+    """If not, it sits out the first stage and joins for fine-tuning."""
 
 
 class EncoderKind(NamedTuple):

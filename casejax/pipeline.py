@@ -23,12 +23,13 @@ from casejax.model.channels import Channel
 from casejax.model.fusion import Params
 from casejax.part import EncoderKind
 from casejax.progress import log
+from casejax.recipes import Corpus, channels_on_posts
 from casejax.run.checkpoints import Checkpoints
 from casejax.run.folder import FORMAT, Description, RunFolder
 from casejax.run.metrics import Metrics
 from casejax.run.trees import save_tree
 from casejax.starting import starting_params
-from casejax.systems import Corpus, channels_of, channels_on_posts, encoders_of, resolve, system_of
+from casejax.systems import channels_of, encoders_of, resolve, system_of
 from casejax.training.loop import Trainer
 from casejax.training.mesh import is_leader, make_mesh, on_any_host
 from casejax.training.stages import FINETUNE, POSTS, Curriculum
@@ -67,7 +68,8 @@ def assemble(config: Config, prepared: Prepared, channels: tuple[Channel, ...]) 
     counts = prepared.counts(channel.table for channel in channels)
     model = Model(prepared.vocabulary, feeds, channels, counts, starting_params(config, prepared, parts, channels))
     by_stage = {POSTS: channels_on_posts(channels), FINETUNE: channels}
-    return model, Curriculum(prepared, config.train, feeds, by_stage, counts, system_of(config.model).gated)
+    feeds_by_stage = {POSTS: {name: feeds[name] for name in feeds if parts[name].reads_all_posts}, FINETUNE: feeds}
+    return model, Curriculum(prepared, config.train, feeds_by_stage, by_stage, counts, system_of(config.model).gated)
 
 
 def train(settings: Settings, out: str | Path) -> dict[str, Any] | None:
@@ -112,8 +114,9 @@ def _fit(model: Model, curriculum: Curriculum, run: RunFolder) -> Model:
         return dev_score(at(params, stage), curriculum.prepared.questions)
 
     def at(params: Params, stage: str) -> Model:
-        """The model with only the channels that the stage trains."""
+        """The model with only the encoders and channels that the stage trains."""
         staged = copy.copy(model)
+        staged.feeds = curriculum.feeds[stage]
         staged.params = jax.device_put(params)
         staged.tables = model.tables.replace(channels=tuple(curriculum.channels[stage]))
         return staged

@@ -65,8 +65,13 @@ def embed(words: Float[Array, "V E"], batch: Batch) -> dict[str, Array | None]:
 
 
 def encode_states(params: Params, batch: Batch, vectors: dict, dtype: DTypeLike = jnp.float32) -> Float[Array, "Q D"]:
-    """h: the states of all encoders, end to end in the order of their names."""
-    states = [params.encoders[name].states(batch.texts[name], vectors[name], dtype) for name in sorted(params.encoders)]
+    """h: the states of all encoders, end to end in the order of their names. One with no text to read has zeros."""
+    states = [
+        encoder.states(batch.texts[name], vectors[name], dtype)
+        if name in batch.texts
+        else jnp.zeros((len(batch.kinds), encoder.size))
+        for name, encoder in sorted(params.encoders.items())
+    ]
     return jnp.concatenate([jnp.zeros((len(batch.kinds), 0)), *states], axis=-1)
 
 

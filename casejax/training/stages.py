@@ -27,16 +27,16 @@ class Curriculum:
 
     prepared: Prepared
     config: TrainConfig
-    feeds: Mapping[str, Feed]
+    feeds: Mapping[str, Mapping[str, Feed]]
     channels: Mapping[str, Sequence[Channel]]
-    """By stage."""
+    """By stage, as are the feeds."""
     counts: Mapping[str, Counts]
     variants: bool
 
     def stages(self) -> list[str]:
         posts, questions = self.prepared.size("posts"), self.prepared.size("questions")
         mix = self.config.finetune_epochs and (questions or self.config.finetune_posts)
-        return [POSTS] * bool(self.config.epochs and posts) + [FINETUNE] * bool(mix)
+        return [POSTS] * bool(self.config.epochs and posts and self.feeds[POSTS]) + [FINETUNE] * bool(mix)
 
     def plan(self, stage: str, shards: int) -> tuple[Batches, Recipe]:
         prepared, config = self.prepared, self.config
@@ -49,10 +49,11 @@ class Curriculum:
             always = np.concatenate([prepared.sentences(source) for source in sources])
             mixed = round(config.finetune_mix * sum(map(prepared.size, sources)))
             posts = min(max(mixed, config.finetune_posts), prepared.size("posts"))
+        batch_size = (stage == FINETUNE and config.finetune_batch_size) or config.batch_size
         seed = 2 * config.seed + (stage == FINETUNE)
-        sentences = schedule(prepared, always, posts, epochs, config.batch_size, seed)
+        sentences = schedule(prepared, always, posts, epochs, batch_size, seed)
         weights = inverse_tag_frequency(prepared) if config.tag_weights else None
-        batches = Batches(prepared, sentences, shards, self.feeds, self.channels[stage], self.counts, weights)
+        batches = Batches(prepared, sentences, shards, self.feeds[stage], self.channels[stage], self.counts, weights)
         if config.schedule == "halving":
             rates = optax.exponential_decay(rate, batches.steps_per_epoch, 0.5, staircase=True)
         else:

@@ -88,9 +88,12 @@ class Model(Answerer):
             kinds=context.kinds,
         )
 
-    def batch_of(self, questions: Sequence[Question], as_posts: bool = False, length: int | None = None) -> Batch:
+    def context_of(self, questions: Sequence[Question], as_posts: bool = False) -> Context:
         clozes, unknown = self._clozes(questions, as_posts)
-        return self._batch(context_of(clozes, slice(None), self.vocabulary, unknown), length)
+        return context_of(clozes, slice(None), self.vocabulary, unknown)
+
+    def batch_of(self, questions: Sequence[Question], as_posts: bool = False, length: int | None = None) -> Batch:
+        return self._batch(self.context_of(questions, as_posts), length)
 
     def log_probs(self, questions: Sequence[Question], as_posts: bool = False) -> np.ndarray:
         full = [*questions, *questions[-1:] * (_padded(len(questions)) - len(questions))]

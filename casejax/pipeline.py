@@ -77,7 +77,7 @@ def train(settings: Settings, out: str | Path) -> dict[str, Any] | None:
     began, run = time.monotonic(), RunFolder(out)
     with run.locked() if is_leader() else contextlib.nullcontext():
         config, prepared, channels = plan(settings)
-        description = Description(FORMAT, config, prepared.manifest.checksum, channels, _commonest(prepared))
+        description = _describe(config, prepared, channels)
         is_new = not (run.path / "run.json").exists()
         # A first run is assembled before its folder is claimed, so that a mistaken setting leaves nothing behind.
         assembled = assemble(config, prepared, channels) if is_new else None
@@ -129,12 +129,21 @@ def _fit(model: Model, curriculum: Curriculum, run: RunFolder) -> Model:
     return model
 
 
-def _commonest(prepared: Prepared) -> dict[str, str]:
-    vocabulary = prepared.vocabulary
+def _describe(config: Config, prepared: Prepared, channels: tuple[Channel, ...]) -> Description:
+    vocabulary, in_posts = prepared.vocabulary, np.array(prepared.manifest.mentions)
     words = prepared.clozes.tokens[prepared.clozes.blanks[slice(*prepared.manifest.clozes["questions"])]]
-    in_posts = np.argmax(prepared.manifest.mentions)
-    in_questions = np.bincount(vocabulary.answer_of[words]).argmax() if len(words) else in_posts
-    return {"posts": vocabulary.answers[in_posts], "questions": vocabulary.answers[in_questions]}
+    in_questions = np.bincount(vocabulary.answer_of[words], minlength=len(in_posts))
+    sources = {"posts": in_posts, "questions": in_questions if len(words) else in_posts}
+    uses = np.bincount(prepared.array("post_tags").ravel()).tolist()
+    return Description(
+        FORMAT,
+        config,
+        prepared.manifest.checksum,
+        channels,
+        commonest={name: vocabulary.answers[counts.argmax()] for name, counts in sources.items()},
+        mentions=(in_posts + in_questions).tolist(),
+        tag_uses={vocabulary.words[tag]: count for tag, count in enumerate(uses) if tag and count},
+    )
 
 
 def cross_validate(settings: Settings, out: str | Path, folds: int) -> dict[str, Any] | None:

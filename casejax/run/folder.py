@@ -30,6 +30,10 @@ class Description(msgspec.Struct):
     channels: tuple[Channel, ...]
     commonest: dict[str, str]
     """The commonest training answer of "posts" and of "questions"."""
+    mentions: list[int]
+    """Each answer's training clozes."""
+    tag_uses: dict[str, int]
+    """Each tag's training posts."""
 
 
 class RunFolder:

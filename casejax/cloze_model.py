@@ -10,16 +10,15 @@ import numpy as np
 
 from casejax.answerer import Answerer, Answers, Tags, to_question, to_questions
 from casejax.corpus.clozes import WINDOW, Clozes, Context, context_of, pose, to_clozes
-from casejax.corpus.counts import Counts
 from casejax.corpus.feeds import Feed
 from casejax.corpus.keys import KEYS
+from casejax.corpus.shelves import Shelves
 from casejax.corpus.vocabulary import Vocabulary
 from casejax.errors import InputError
 from casejax.model.batch import Batch
-from casejax.model.channels import Channel, Tables
+from casejax.model.channels import Tables
 from casejax.model.fusion import LANGUAGE_MODEL, Params, calibrated_logits, contributions, predict
 from casejax.model.ranking import Ranking, rank
-from casejax.model.tables import make_table
 from casejax.sources.records import Question
 from casejax.training.mesh import make_mesh, replicated, sharded
 
@@ -43,15 +42,12 @@ class Model(Answerer):
         self,
         vocabulary: Vocabulary,
         feeds: Mapping[str, Feed],
-        channels: Sequence[Channel],
-        counts: Mapping[str, Counts],
+        shelves: Shelves,
         params: Params,
     ) -> None:
         super().__init__(vocabulary)
-        self.feeds, self.counts = feeds, counts
-        self.params = jax.device_put(params)
-        tables = {name: make_table(*table[1:], size=len(self.answers)) for name, table in counts.items()}
-        self.tables = Tables(tables, tuple(channels))
+        self.feeds, self.shelves = feeds, shelves
+        self.params, self.tables = jax.device_put(params), shelves.tables
 
     def encode(self, texts: Iterable[str], tags: Iterable[Tags] | None = None, length: int | None = None) -> Batch:
         """A batch for `casejax.predict`. `tags` has one entry for each text.
@@ -82,9 +78,7 @@ class Model(Answerer):
         keys = {kind: KEYS[kind](context) for kind in {channel.keys for channel in self.tables.channels}}
         return Batch(
             texts={name: feed.ask(context, length) for name, feed in self.feeds.items()},
-            rows={
-                channel.name: self.counts[channel.table].rows(keys[channel.keys]) for channel in self.tables.channels
-            },
+            rows={channel.name: self.shelves.rows(channel, keys[channel.keys]) for channel in self.tables.channels},
             kinds=context.kinds,
         )
 

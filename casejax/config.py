@@ -69,9 +69,9 @@ class TrainConfig(Section, frozen=True):
     epochs: Count = 3
     learning_rate: Rate = 1e-3
     dropout: Share = 0.0
-    finetune_epochs: Count = 5
+    finetune_epochs: Count = 6
     finetune_batch_size: Count = 0
-    finetune_learning_rate: Rate = 1e-3
+    finetune_learning_rate: Rate = 5e-3
     finetune_dropout: Share = 0.1
     finetune_mix: Annotated[float, msgspec.Meta(ge=0, le=1e6)] = 1.0
     finetune_posts: Count = 0

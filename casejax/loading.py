@@ -8,6 +8,7 @@ import jax.numpy as jnp
 
 from casejax.cloze_model import Model
 from casejax.config import ModelConfig
+from casejax.corpus.shelves import Shelves
 from casejax.corpus.vocabulary import Vocabulary
 from casejax.errors import InputError
 from casejax.model.channels import Channel
@@ -31,7 +32,7 @@ def fresh_params(
         if any(part.reads_words for part in parts.values())
         else jnp.zeros((0, 0))
     )
-    gated = {channel.name: len(channel.forms) for channel in channels if system_of(model).gated}
+    gated = [channel.name for channel in channels if system_of(model).gated]
     return init_params(head_key, words, encoders, len(vocabulary.answers), gated, model.readout)
 
 
@@ -53,4 +54,9 @@ def load(path: str | Path) -> Model:
     vocabulary, parts, params = load_weights(run)
     channels = run.description().channels
     counts = {table: run.counts(table) for table in {channel.table for channel in channels}}
-    return Model(vocabulary, {name: part.feed for name, part in parts.items()}, channels, counts, params)
+    return Model(
+        vocabulary,
+        {name: part.feed for name, part in parts.items()},
+        Shelves(channels, counts, len(vocabulary.answers)),
+        params,
+    )

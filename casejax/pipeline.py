@@ -15,6 +15,7 @@ from casejax.analysis.scores import Outcomes, summarise
 from casejax.cloze_model import Model
 from casejax.config import Config, Settings, merge, to_config
 from casejax.corpus.prepared import Prepared, prepare
+from casejax.corpus.shelves import Shelves
 from casejax.errors import InputError
 from casejax.evaluation import calibrate, dev_score, outcomes, score_splits
 from casejax.files import remove, whole, write_json
@@ -65,11 +66,13 @@ def assemble(config: Config, prepared: Prepared, channels: tuple[Channel, ...]) 
         for name, kind in encoders_of(config.model).items()
     }
     feeds = {name: part.feed for name, part in parts.items()}
-    counts = prepared.counts(channel.table for channel in channels)
-    model = Model(prepared.vocabulary, feeds, channels, counts, starting_params(config, prepared, parts, channels))
+    shelves = Shelves(
+        channels, prepared.counts(channel.table for channel in channels), len(prepared.vocabulary.answers)
+    )
+    model = Model(prepared.vocabulary, feeds, shelves, starting_params(config, prepared, parts, channels))
     by_stage = {POSTS: channels_on_posts(channels), FINETUNE: channels}
     feeds_by_stage = {POSTS: {name: feeds[name] for name in feeds if parts[name].reads_all_posts}, FINETUNE: feeds}
-    return model, Curriculum(prepared, config.train, feeds_by_stage, by_stage, counts, system_of(config.model).gated)
+    return model, Curriculum(prepared, config.train, feeds_by_stage, by_stage, shelves, system_of(config.model).gated)
 
 
 def train(settings: Settings, out: str | Path) -> dict[str, Any] | None:

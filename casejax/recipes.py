@@ -17,33 +17,28 @@ class Corpus(NamedTuple):
     outside_tables: int
 
 
-def _channel(keys: str, table: str, *forms: str) -> Channel:
+def _channel(keys: str, table: str) -> Channel:
     source, kind = table.split(".")
     place = {"outside": f"outside table {int(kind) + 1 if kind.isdigit() else ''}", "spelling": f"spelling ({kind})"}
-    return Channel(f"{keys} in {place.get(source, source)}", keys, table, forms)
+    return Channel(f"{keys} in {place.get(source, source)}", keys, table)
 
 
 def paper_channels(corpus: Corpus) -> list[Channel]:
-    return [_channel("context", "posts.entities", "paper")]
+    return [_channel("context", "posts.entities")]
 
 
 def gated_channels(corpus: Corpus) -> list[Channel]:
     sources = ["posts", "questions"] if corpus.question_clozes else ["posts"]
     topics = [f"{source}.topics" for source in sources]
     outside = [f"outside.{number}" for number in range(corpus.outside_tables)]
-    both = K("forms", "share,lift").split(",")
     return [
-        *(_channel(keys, table, *both) for table in topics + outside for keys in ("context", "parts", "mentions")),
-        *(_channel("words", table, *both) for table in topics),
-        *(
-            _channel(keys, f"{source}.{keys}", *K("ngforms", "share").split(","))
-            for source in sources
-            for keys in NGRAMS
-        ),
-        *(_channel(keys, "spelling.same", "match") for keys in ("tags", "answers", "inside")),
-        *(_channel(keys, "spelling.part", "match") for keys in ("parts", "mentions", "words", "neighbours")),
-        _channel("initials", "spelling.letters", "match"),
-        *(_channel(keys, "spelling.acronym", "match") for keys in ("tags", "neighbours")),
+        *(_channel(keys, table) for table in topics + outside for keys in ("context", "parts", "mentions")),
+        *(_channel("words", table) for table in topics),
+        *(_channel(keys, f"{source}.{keys}") for source in sources for keys in NGRAMS),
+        *(_channel(keys, "spelling.same") for keys in ("tags", "answers", "inside")),
+        *(_channel(keys, "spelling.part") for keys in ("parts", "mentions", "words", "neighbours")),
+        _channel("initials", "spelling.letters"),
+        *(_channel(keys, "spelling.acronym") for keys in ("tags", "neighbours")),
     ]
 
 

@@ -81,5 +81,9 @@ def _inherit(params: Params, vocabulary: Vocabulary, run: RunFolder) -> Params:
         if new is not None and saved is not None:
             new[..., places >= 0] = saved[..., places[places >= 0]]
     log.info("took %d words and %d answers from %s", has_vector.sum(), (places >= 0).sum(), run.path)
-    gates = {name: old.gates.get(name, gate) for name, gate in params.gates.items()}
-    return params.replace(encoders=old.encoders, readout=old.readout, gates=gates)
+    if params.gates and old.gates and (shared := [name for name in params.gates.names if name in old.gates.names]):
+        now, before = (np.array([gates.names.index(name) for name in shared]) for gates in (params.gates, old.gates))
+        params.gates.constant[:, now] = old.gates.constant[:, before]
+        params.gates.from_state[:, now] = old.gates.from_state[:, before]
+        params.gates.from_sizes[np.ix_(now, now)] = old.gates.from_sizes[np.ix_(before, before)]
+    return params.replace(encoders=old.encoders, readout=old.readout)

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from casejax.corpus.arrays import ragged_range
-from casejax.corpus.counts import Counts, counted_keys
+from casejax.corpus.counts import counted_keys
 from casejax.corpus.feeds import Feed, Shard
 from casejax.corpus.packing import deal
 from casejax.corpus.prepared import Prepared
+from casejax.corpus.shelves import Shelves
 from casejax.model.batch import Batch, Examples, LeftOut
 from casejax.model.channels import Channel
 
@@ -61,11 +62,11 @@ class Batches:
         shards: int,
         feeds: Mapping[str, Feed],
         channels: Sequence[Channel],
-        counts: Mapping[str, Counts],
+        shelves: Shelves,
         weights: np.ndarray | None = None,
     ) -> None:
         self._weights = weights
-        self.prepared, self.channels, self.counts = prepared, channels, counts
+        self.prepared, self.channels, self.shelves = prepared, channels, shelves
         self.epochs, self.steps_per_epoch, places = sentences.shape
         self.steps = self.epochs * self.steps_per_epoch
         sentences = np.pad(sentences.reshape(self.steps, -1), ((0, 0), (0, -places % shards)), constant_values=-1)
@@ -99,7 +100,7 @@ class Batches:
         keys = {channel.name: self._keys[channel.keys].take(chosen, axis=0) for channel in self.channels}
         batch = Batch(
             texts={name: layout(shard) for name, layout in self._layouts.items()},
-            rows={channel.name: self.counts[channel.table].rows(keys[channel.name]) for channel in self.channels},
+            rows={channel.name: self.shelves.rows(channel, keys[channel.name]) for channel in self.channels},
             kinds=self.prepared.clozes.kinds[chosen].astype(np.int32),
             left_out=self._left_out(chosen, keys) if self._counted else None,
         )

@@ -21,11 +21,6 @@ class Counts(NamedTuple):
     answers: np.ndarray
     counts: np.ndarray
 
-    def rows(self, keys: np.ndarray) -> np.ndarray:
-        """Each key's row, or the empty one."""
-        rows = self.keys.searchsorted(keys)
-        return (rows * (self.keys.take(rows, mode="clip") == keys)).astype(np.int32)
-
 
 def count(chunks: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray | None]]) -> Counts:
     """Adds up chunks of (keys, answers, amounts or None for ones). Memory follows the number of different pairs."""

@@ -3,8 +3,11 @@
 import enum
 from typing import Any
 
+import jax
 from flax import struct
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, Bool, Float, Int
+
+from casejax.model.layers import matmul
 
 PADDING = 0
 """The token that is no token, and the table row that is empty."""
@@ -59,6 +62,11 @@ class Batch(struct.PyTreeNode):
     """The table rows that each channel looks up. A channel that is absent is switched off."""
     kinds: Int[Array, " Q"]
     left_out: LeftOut | None = None
+
+
+def by_kind(values: Float[Array, "kinds N"], batch: Batch) -> Float[Array, "Q N"]:
+    # A product, not a gather, whose gradient would be a scatter of whole rows.
+    return matmul(jax.nn.one_hot(batch.kinds, len(Kind)), values)
 
 
 class Examples(struct.PyTreeNode):

@@ -1,33 +1,41 @@
-"""Channels: the evidence log g that a question's keys find in a table."""
+"""Channels: the evidence log g that a question's keys find in a table, and the gates that weigh it."""
 
 import dataclasses
 import math
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, Int
 
-from casejax.model.batch import LeftOut
-from casejax.model.tables import Evidence, Form, Own, Table, look_up, row_totals
+from casejax.knob import K
+from casejax.model.batch import Batch, Kind, by_kind
+from casejax.model.layers import matmul
+from casejax.model.tables import Own, Table, look_up, row_totals
 
 FLOOR = 1e-4
 """Added to the paper's g, which is zero for an answer never seen with the tag."""
-_SMOOTHING = 10.0
+_SMOOTHING = K("smooth", 10.0)
 
 
 @dataclasses.dataclass(frozen=True)
 class Channel:
-    """Which keys of a question to look up, in which table, and in what forms. Each form has a gate."""
+    """Which keys of a question to look up, and in which table."""
 
     name: str
     keys: str
     table: str
-    forms: tuple[str, ...]
+
+    @property
+    def shelf(self) -> str:
+        """Tables with rows of like length are stacked on the device, so that one look-up serves all their channels."""
+        return "spelling" if self.table.startswith("spelling.") else "counts"
 
 
 class Tables(struct.PyTreeNode):
-    tables: dict[str, Table]
+    shelves: dict[str, Table]
     channels: tuple[Channel, ...] = struct.field(pytree_node=False)
 
 
@@ -36,7 +44,6 @@ def cooccurrence_log_prior(table: Table, tags: Int[Array, "Q K"], own: Own | Non
 
     `tags` are rows of `table`. Empty rows, such as row 0, take no part in the mean; with no other the prior is flat.
 
-    >>> import numpy as np
     >>> from casejax import make_table
     >>> table = make_table(np.array([0, 0, 2]), answers=np.array([0, 2]), counts=np.array([3, 1]), size=3)
     >>> jnp.exp(cooccurrence_log_prior(table, jnp.array([[1, 0]]))).round(2)
@@ -44,9 +51,12 @@ def cooccurrence_log_prior(table: Table, tags: Int[Array, "Q K"], own: Own | Non
     """
     known = (row_totals(table, tags, own) > 0).astype(jnp.float32)
     mean = known / jnp.maximum(known.sum(-1, keepdims=True), 1)
-    g = look_up(table, tags, mean, lambda count, total, _: count * (1 / jnp.maximum(total, 1e-9)), own).total()
-    # Taking a whole count out of a dense row can leave a rounding error below zero.
-    return jnp.log(jnp.maximum(g, 0) + FLOOR)
+    floor = jnp.full((len(tags), len(table.rarity)), FLOOR, jnp.float32)
+    return jnp.log(look_up(table, tags, mean, _unchanged, floor, own))
+
+
+def _unchanged(share: Array, rarity: Array) -> Array:
+    return share
 
 
 def _rough_log1p(x: Array) -> Array:
@@ -54,30 +64,67 @@ def _rough_log1p(x: Array) -> Array:
     return (jax.lax.bitcast_convert_type(1 + x, jnp.int32) - (127 << 23)).astype(jnp.float32) * (math.log(2) / 2**23)
 
 
-FORMS: dict[str, Form] = {
-    "share": lambda count, total, rarity: _rough_log1p(count * (200 / (total + _SMOOTHING))),
-    "lift": lambda count, total, rarity: _rough_log1p(count * (1 / 3 / (total + _SMOOTHING)) * rarity),
-    "match": lambda count, total, rarity: 4 * count,
-}
+def log_evidence(share: Array, rarity: Array) -> Array:
+    """log g for a gated channel."""
+    return _rough_log1p(share * rarity)
 
 
-def evidence(form: str, table: Table, rows: Int[Array, "Q K"], own: Own | None) -> Evidence:
-    """log g for one form of one channel. The form "paper" is `cooccurrence_log_prior`."""
-    if form == "paper":
-        nothing = rows[:, :0]
-        return Evidence(cooccurrence_log_prior(table, rows, own), nothing, nothing.astype(jnp.float32))
-    known = (row_totals(table, rows, own) > 0).astype(jnp.float32)
-    # Keys of one question overlap in what they say, so n of them count for less than n times one.
-    weights = known if form == "match" else known * jax.lax.rsqrt(jnp.maximum(known.sum(-1, keepdims=True), 1))
-    return look_up(table, rows, weights, FORMS[form], own)
+class Gates(struct.PyTreeNode):
+    """Each channel's gate: a constant for the kind of cloze, plus maps of the state and of how much each channel found."""
+
+    constant: Float[Array, "kinds G"]
+    from_state: Float[Array, "D G"]
+    from_sizes: Float[Array, "G G"]
+    names: tuple[str, ...] = struct.field(pytree_node=False)
 
 
-def own_counts(left_out: LeftOut | None, tables: Tables) -> dict[str, Own]:
-    """By channel, what to take out of its rows."""
-    if not left_out:
-        return {}
-    slots, answers = left_out.answers.shape[-1], max(len(table.rarity) for table in tables.tables.values())
-    # Padding repeats an earlier answer, so the smallest place is the real one.
-    place = jax.vmap(lambda own: jnp.full(answers, slots, jnp.int16).at[own].min(jnp.arange(slots, dtype=jnp.int16)))
-    places = place(left_out.answers)
-    return {name: Own(left_out.answers, own.astype(jnp.float32), places) for name, own in left_out.counts.items()}
+def init_gates(size: int, names: Sequence[str]) -> Gates:
+    constant = jnp.full((len(Kind), len(names)), 0.2, jnp.float32)
+    return Gates(constant, jnp.zeros((size, len(names))), jnp.zeros((len(names), len(names))), tuple(names))
+
+
+def gather_keys(batch: Batch, channels: Sequence[Channel]) -> tuple[Int[Array, "Q K"], Own | None]:
+    """The rows of several channels side by side, and what to leave out of them."""
+    rows = jnp.concatenate([batch.rows[channel.name] for channel in channels], axis=1)
+    left_out = batch.left_out
+    if not left_out or not any(channel.name in left_out.counts for channel in channels):
+        return rows, None
+    nothing = {name: jnp.zeros((*own.shape, left_out.answers.shape[1]), jnp.uint8) for name, own in batch.rows.items()}
+    counts = jnp.concatenate([left_out.counts.get(channel.name, nothing[channel.name]) for channel in channels], axis=1)
+    return rows, Own(left_out.answers, counts.astype(jnp.float32))
+
+
+def add_gated_evidence(
+    gates: Gates,
+    tables: Tables,
+    batch: Batch,
+    h: Float[Array, "Q D"],
+    logits: Float[Array, "Q A"],
+    only: Array | None = None,
+) -> Float[Array, "Q A"]:
+    """`logits` plus the sum over channels k of gate_k(h) log g_k. `only` is a 0 or 1 for each of `gates.names`."""
+    asked, sizes = [], jnp.zeros((len(h), len(gates.names)))
+    for shelf, table in tables.shelves.items():
+        if channels := [
+            channel for channel in tables.channels if channel.shelf == shelf and channel.name in batch.rows
+        ]:
+            rows, own = gather_keys(batch, channels)
+            owners = np.repeat(
+                *zip(*((gates.names.index(c.name), batch.rows[c.name].shape[1]) for c in channels), strict=True)
+            )
+            membership = np.eye(len(gates.names), dtype=np.float32)[owners]
+            totals = row_totals(table, rows, own)
+            # Keys of one channel overlap in what they say, so n of them count for less than n times one.
+            spread = jax.lax.rsqrt(jnp.maximum(matmul((totals > 0).astype(jnp.float32), membership), 1))
+            sizes += matmul(jnp.log1p(totals), membership) * spread**2
+            asked.append((table, rows, own, owners, spread))
+
+    opened = (
+        by_kind(gates.constant, batch)
+        + K("fromh", 0.01) * matmul(h, gates.from_state)
+        + K("froms", 0.01) * matmul(sizes, gates.from_sizes)
+    )
+    opened *= 1 if only is None else only[None]
+    for table, rows, own, owners, spread in asked:
+        logits = look_up(table, rows, (opened * spread)[:, owners], log_evidence, logits, own, _SMOOTHING)
+    return logits

@@ -1,6 +1,7 @@
 """CASE: logits = W h + b + the sum over channels k of gate_k(h) log g_k."""
 
 import functools
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -8,21 +9,12 @@ from flax import struct
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from casejax.model.batch import Batch, Kind
-from casejax.model.channels import Tables, evidence, own_counts
+from casejax.model.batch import Batch, Kind, by_kind
+from casejax.model.channels import Gates, Tables, add_gated_evidence, cooccurrence_log_prior, gather_keys, init_gates
 from casejax.model.encoders import Encoder
-from casejax.model.layers import Dense, dense, init_dense, matmul
-from casejax.model.tables import Evidence, row_totals
+from casejax.model.layers import Dense, dense, init_dense
 
 LANGUAGE_MODEL = "language model"
-
-
-class Gate(struct.PyTreeNode):
-    """For each form of a channel: a constant for the kind of cloze, plus maps of the state and of the rows' size."""
-
-    constant: Float[Array, "kinds forms"]
-    from_state: Float[Array, "D forms"]
-    from_size: Float[Array, " forms"]
 
 
 class Params(struct.PyTreeNode):
@@ -33,15 +25,15 @@ class Params(struct.PyTreeNode):
     output: Dense | None
     """W and b. There are none if the encoder scores answers itself, or if there is no encoder."""
     kind_bias: Float[Array, "kinds A"] | None
-    gates: dict[str, Gate]
-    """By channel. One that has none is weighted 1, as in the paper."""
+    gates: Gates | None
+    """Without them, each channel is the paper's prior at weight 1."""
     log_temperature: Float[Array, " kinds"]
 
 
 def init_params(
-    key: Array, words: Array, encoders: dict[str, Encoder], answers: int, gated: dict[str, int], readout: int = 0
+    key: Array, words: Array, encoders: dict[str, Encoder], answers: int, gated: Sequence[str], readout: int = 0
 ) -> Params:
-    """`gated` gives the number of forms of each channel that has gates."""
+    """`gated` names the channels that have gates."""
     readout_key, output_key = jax.random.split(key)
     size = sum(encoder.size for encoder in encoders.values())
     has_states = any(not encoder.scores_answers for encoder in encoders.values())
@@ -51,10 +43,7 @@ def init_params(
         readout=init_dense(readout_key, size, readout) if readout else None,
         output=init_dense(output_key, readout or size, answers, gain=0.3) if has_states else None,
         kind_bias=jnp.zeros((len(Kind), answers)) if gated else None,
-        gates={
-            name: Gate(jnp.full((len(Kind), forms), 0.1, jnp.float32), jnp.zeros((size, forms)), jnp.zeros(forms))
-            for name, forms in gated.items()
-        },
+        gates=init_gates(size, gated) if gated else None,
         log_temperature=jnp.zeros(len(Kind)),
     )
 
@@ -80,42 +69,22 @@ def language_model(params: Params, batch: Batch, h: Float[Array, "Q D"], dtype: 
     if params.output is None:
         return h if params.encoders else jnp.zeros((len(h), 1))
     logits = dense(params.output, jnp.tanh(dense(params.readout, h, dtype)) if params.readout else h, dtype)
-    return logits if params.kind_bias is None else logits + _by_kind(params.kind_bias, batch)
+    return logits if params.kind_bias is None else logits + by_kind(params.kind_bias, batch)
 
 
-def _by_kind(values: Float[Array, "kinds N"], batch: Batch) -> Float[Array, "Q N"]:
-    # A product, not a gather, whose gradient would be a scatter of whole rows.
-    return matmul(jax.nn.one_hot(batch.kinds, len(Kind)), values)
-
-
-def gated_evidence(params: Params, tables: Tables, batch: Batch, h: Float[Array, "Q D"]) -> list[tuple[str, Evidence]]:
-    """gate_k(h) log g_k for each form of each channel, with the channel's name."""
-    own = own_counts(batch.left_out, tables)
-    terms = []
+def add_evidence(params: Params, tables: Tables, batch: Batch, h: Array, logits: Array) -> Float[Array, "Q A"]:
+    if params.gates:
+        return add_gated_evidence(params.gates, tables, batch, h, logits)
     for channel in tables.channels:
-        if channel.name not in batch.rows:
-            continue
-        arguments = tables.tables[channel.table], batch.rows[channel.name], own.get(channel.name)
-        gates = jnp.ones((len(h), len(channel.forms)))
-        if gate := params.gates.get(channel.name):
-            size = jnp.log1p(row_totals(*arguments).max(-1, keepdims=True)) / 4 - 1
-            gates = _by_kind(gate.constant, batch) + 0.01 * matmul(h, gate.from_state) + size * gate.from_size[None]
-        for form, weight in zip(channel.forms, gates.T[..., None], strict=True):
-            log_g = evidence(form, *arguments)
-            terms.append((channel.name, Evidence(weight * log_g.dense, log_g.answers, weight * log_g.values)))
-    return terms
+        logits = logits + cooccurrence_log_prior(tables.shelves[channel.shelf], *gather_keys(batch, [channel]))
+    return logits
 
 
 def fuse(
     params: Params, tables: Tables, batch: Batch, h: Float[Array, "Q D"], dtype: DTypeLike = jnp.float32
 ) -> Float[Array, "Q A"]:
     """The logits, before calibration."""
-    logits = language_model(params, batch, h, dtype)
-    terms = [term for _, term in gated_evidence(params, tables, batch, h)]
-    if not terms:
-        return logits
-    dense_parts, answers, values = zip(*terms, strict=True)
-    return Evidence(sum(dense_parts, logits), jnp.concatenate(answers, -1), jnp.concatenate(values, -1)).total()
+    return add_evidence(params, tables, batch, h, language_model(params, batch, h, dtype))
 
 
 def calibrated_logits(params: Params, tables: Tables, batch: Batch) -> Float[Array, "Q A"]:
@@ -147,6 +116,12 @@ def contributions(params: Params, tables: Tables, batch: Batch) -> dict[str, Flo
     """The calibrated logits as a sum of parts: the language model, and each channel by its name."""
     h = encode_states(params, batch, embed(params.words, batch))
     parts = {LANGUAGE_MODEL: language_model(params, batch, h, jnp.float32)}
-    for name, term in gated_evidence(params, tables, batch, h):
-        parts[name] = parts.get(name, 0) + term.total()
+    nothing = jnp.zeros_like(parts[LANGUAGE_MODEL])
+    if gates := params.gates:
+        each = jax.lax.map(
+            lambda only: add_gated_evidence(gates, tables, batch, h, nothing, only), jnp.eye(len(gates.names))
+        )
+        parts |= dict(zip(gates.names, each, strict=True))
+    elif tables.channels:
+        parts[tables.channels[0].name] = add_evidence(params, tables, batch, h, nothing)
     return {name: part * jnp.exp(-params.log_temperature)[batch.kinds, None] for name, part in parts.items()}

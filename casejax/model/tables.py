@@ -1,5 +1,6 @@
 """Sparse tables of counts over answers, and their look-up on the device."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,10 +10,14 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, Int
 
-Form = Callable[[Array, Array, Array], Array]
-"""(count, its row's total, its answer's rarity) to evidence. Zero must give zero, so that rows stay sparse."""
+from casejax.knob import K
+from casejax.model.layers import matmul
 
-_DENSE_CELLS_PER_COUNT = 8
+Form = Callable[[Array, Array], Array]
+"""From an answer's share of a row, and the answer's rarity, to evidence. Zero gives zero, so rows stay sparse."""
+
+_DENSE_CELLS_PER_COUNT = K("cells", 8)
+_QUESTIONS_IN_CACHE = 8
 
 
 class Table(struct.PyTreeNode):
@@ -50,30 +55,19 @@ def make_table(starts: np.ndarray, answers: np.ndarray, counts: np.ndarray, size
         dense_rows,
         dense,
         np.diff(np.append(0, np.cumsum(counts, dtype=np.float64))[starts]).astype(np.float32),
-        (popularity.sum() / popularity).astype(np.float32),
+        (K("sharp", 200.0) * (popularity.sum() / popularity / 1000) ** K("power", 0.0)).astype(np.float32),
     )
     return Table(*jax.device_put(arrays), width=width)  # type: ignore[misc]
 
 
 class Own(NamedTuple):
-    """Counts to take out of the rows looked up: `counts[q, k, m]` of `answers[q, m]`, which are distinct."""
+    """Counts to take out of the rows looked up: `counts[q, k, m]` of `answers[q, m]`.
+
+    An answer may be repeated as padding, with counts of zero after its first place.
+    """
 
     answers: Int[Array, "Q M"]
     counts: Float[Array, "Q K M"]
-    places: Int[Array, "Q A"]
-    """Each answer's m, or M."""
-
-
-class Evidence(NamedTuple):
-    """A [Q, A] array as a dense part plus scattered values, so that many can be summed with one scatter."""
-
-    dense: Float[Array, "Q A"]
-    answers: Int[Array, "Q cells"]
-    values: Float[Array, "Q cells"]
-
-    def total(self) -> Float[Array, "Q A"]:
-        add = jax.vmap(lambda row, answers, values: row.at[answers].add(values, mode="promise_in_bounds"))
-        return add(self.dense, self.answers, self.values)
 
 
 def row_totals(table: Table, rows: Int[Array, "Q K"], own: Own | None = None) -> Float[Array, "Q K"]:
@@ -82,37 +76,90 @@ def row_totals(table: Table, rows: Int[Array, "Q K"], own: Own | None = None) ->
 
 
 def look_up(
-    table: Table, rows: Int[Array, "Q K"], weights: Float[Array, "Q K"], form: Form, own: Own | None = None
-) -> Evidence:
-    """The sum over keys k of weights[k] * form(row k), as if `own` had never been counted."""
-    questions, keys = rows.shape
-    totals, dense_rows = row_totals(table, rows, own)[..., None], _take(table.dense_rows, rows)
-    weights = weights[..., None]
+    table: Table,
+    rows: Int[Array, "Q K"],
+    weights: Float[Array, "Q K"],
+    form: Form,
+    onto: Float[Array, "Q A"],
+    own: Own | None = None,
+    smoothing: float = 0.0,
+) -> Float[Array, "Q A"]:
+    """`onto` plus the sum over keys k of weights[k] * form(row k / (its total + smoothing)).
 
-    dense = jnp.zeros((questions, len(table.rarity)))
+    The result is what it would be if `own` had never been counted.
+    """
+    scales = 1 / jnp.maximum(row_totals(table, rows, own) + smoothing, 1e-9)
+    dense_rows = _take(table.dense_rows, rows)
+
+    def weighed(counts: Float[Array, "Q K cells"], answers: Array) -> Array:
+        shares, rarity = jnp.maximum(counts, 0) * scales[..., None], _take(table.rarity, answers)
+        return weights[..., None] * form(shares, rarity)
+
     if len(table.dense) > 1:
-        # Written key by key, the sum fuses into one pass and no [Q, K, A] array is ever stored.
-        for k in range(keys):
-            dense += weights[:, k] * form(_take(table.dense, dense_rows[:, k]), totals[:, k], table.rarity[None])
-
-    starts, offsets = _take(table.starts, rows)[..., None], jnp.arange(table.width)[None, None]
-    answers = _take(table.answers, starts + offsets)
-    counts = jnp.where(
-        starts + offsets < _take(table.starts, rows + 1)[..., None], _take(table.counts, starts + offsets), 0
-    )
-    if own:
-        places = jax.vmap(_take)(own.places, answers).astype(jnp.int32)
-        counts = jnp.maximum(counts - jnp.take_along_axis(own.counts, places, -1, mode="fill", fill_value=0), 0)
-    values = form(counts, totals, _take(table.rarity, answers))
-
-    if own and len(table.dense) > 1:
-        own_answers = jnp.broadcast_to(own.answers[:, None], own.counts.shape)
-        counted, rarity = _take(table.dense, (dense_rows[..., None], own_answers)), _take(table.rarity, own_answers)
-        change = form(jnp.maximum(counted - own.counts, 0), totals, rarity) - form(counted, totals, rarity)
-        answers, values = jnp.concatenate([answers, own_answers], -1), jnp.concatenate([values, change], -1)
-    cells = questions, keys * answers.shape[-1]
-    return Evidence(dense, answers.reshape(cells), (weights * values).reshape(cells))
+        onto += _sum_dense_rows(form, weights, table.dense, dense_rows, scales, table.rarity)
+        if own:
+            answers = jnp.broadcast_to(own.answers[:, None], own.counts.shape)
+            counts = _take(table.dense, (dense_rows[..., None], answers))
+            onto = _scatter(
+                onto, own.answers, (weighed(counts - own.counts, answers) - weighed(counts, answers)).sum(1)
+            )
+    if table.width:
+        starts, stops = _take(table.starts, rows), _take(table.starts, rows + 1)
+        answers, counts = _runs(table.answers, starts, table.width), _runs(table.counts, starts, table.width)
+        counts = jnp.where(jnp.arange(table.width)[None, None] < (stops - starts)[..., None], counts, 0)
+        if own:
+            counts -= _own_in_runs(own, answers, len(table.rarity))
+        onto = _scatter(onto, answers, weighed(counts, answers))
+    return onto
 
 
-def _take(array: Array, index: Array | tuple[Array, ...]) -> Array:
+def _own_in_runs(own: Own, answers: Int[Array, "Q K width"], size: int) -> Float[Array, "Q K width"]:
+    slots = own.answers.shape[-1]
+    if slots == 1:
+        return own.counts * (answers == own.answers[:, None])
+    nowhere, places = jnp.full(size, slots, jnp.uint8), jnp.arange(slots, dtype=jnp.uint8)
+    found = jax.vmap(lambda own, answers: _take(nowhere.at[own].min(places), answers))(own.answers, answers)
+    return jnp.take_along_axis(jnp.pad(own.counts, ((0, 0), (0, 0), (0, 1))), found, -1, mode="promise_in_bounds")
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _sum_dense_rows(form: Form, weights: Array, dense: Array, rows: Array, scales: Array, rarity: Array) -> Array:
+    """Written key by key, the sum fuses into one pass, and no [Q, K, A] array is ever stored."""
+    total = jnp.zeros((len(rows), len(rarity)))
+    for k in range(rows.shape[1]):
+        total += weights[:, k, None] * form(_take(dense, rows[:, k]) * scales[:, k, None], rarity[None])
+    return total
+
+
+def _sum_dense_rows_backward(form: Form, saved: tuple, cotangent: Float[Array, "Q A"]) -> tuple:
+    """Autodiff would keep every row's evidence. It is cheaper to look it up again, a few questions at a time."""
+    dense, rows, scales, rarity = saved
+
+    def for_question(question: tuple[Array, Array, Array]) -> Float[Array, " K"]:
+        rows, scales, cotangent = question
+        return matmul(form(_take(dense, rows) * scales[:, None], rarity[None]), cotangent)
+
+    in_turn = functools.partial(jax.lax.map, for_question, batch_size=_QUESTIONS_IN_CACHE)
+    d_weights = jax.lax.platform_dependent((rows, scales, cotangent), cpu=in_turn, default=jax.vmap(for_question))
+    return d_weights, None, None, None, None
+
+
+_sum_dense_rows.defvjp(
+    lambda form, weights, *rest: (_sum_dense_rows(form, weights, *rest), rest), _sum_dense_rows_backward
+)
+
+
+def _scatter(onto: Float[Array, "Q A"], answers: Int[Array, "Q ..."], values: Float[Array, "Q ..."]) -> Array:
+    def add(row: Array, answers: Array, values: Array) -> Array:
+        return row.at[answers.ravel()].add(values.ravel(), mode="promise_in_bounds", wrap_negative_indices=False)
+
+    return jax.vmap(add)(onto, answers, values)
+
+
+def _runs(array: Array, starts: Int[Array, "Q K"], width: int) -> Array:
+    numbers = jax.lax.GatherDimensionNumbers(offset_dims=(2,), collapsed_slice_dims=(), start_index_map=(0,))
+    return jax.lax.gather(array, starts[..., None], numbers, (width,), mode="promise_in_bounds")
+
+
+def _take(array: Array, index: Array | tuple) -> Array:
     return jnp.asarray(array).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)

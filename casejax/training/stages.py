@@ -11,9 +11,9 @@ import optax
 
 from casejax.config import TrainConfig
 from casejax.corpus.batches import Batches, inverse_tag_frequency, schedule
-from casejax.corpus.counts import Counts
 from casejax.corpus.feeds import Feed
 from casejax.corpus.prepared import Prepared
+from casejax.corpus.shelves import Shelves
 from casejax.model.channels import Channel
 from casejax.training.step import Recipe
 
@@ -30,7 +30,7 @@ class Curriculum:
     feeds: Mapping[str, Mapping[str, Feed]]
     channels: Mapping[str, Sequence[Channel]]
     """By stage, as are the feeds."""
-    counts: Mapping[str, Counts]
+    shelves: Shelves
     variants: bool
 
     def stages(self) -> list[str]:
@@ -53,8 +53,8 @@ class Curriculum:
         seed = 2 * config.seed + (stage == FINETUNE)
         sentences = schedule(prepared, always, posts, epochs, batch_size, seed)
         weights = inverse_tag_frequency(prepared) if config.tag_weights else None
-        batches = Batches(prepared, sentences, shards, self.feeds[stage], self.channels[stage], self.counts, weights)
-        if config.schedule == "halving":
+        batches = Batches(prepared, sentences, shards, self.feeds[stage], self.channels[stage], self.shelves, weights)
+        if stage == POSTS and config.schedule == "halving":
             rates = optax.exponential_decay(rate, batches.steps_per_epoch, 0.5, staircase=True)
         else:
             rates = _linear(rate, batches.steps)

@@ -6,6 +6,10 @@ from collections.abc import Callable
 
 import jax.numpy as jnp
 
+from casejax.baselines import heuristics, neural
+from casejax.baselines.index import Size
+from casejax.baselines.ngram import ngram
+from casejax.baselines.reader import gated_attention_reader, reader_recipe
 from casejax.config import Config, ModelConfig, Settings, merge, to_config
 from casejax.corpus.feeds import SweepFeed, TopicFeed
 from casejax.errors import InputError
@@ -14,9 +18,29 @@ from casejax.model.encoders import Topic, init_bigru
 from casejax.part import EncoderKind, simple
 from casejax.recipes import Corpus, gated_channels, gated_recipe, paper_channels, paper_recipe, pretrained_recipe
 
+_SIZES: dict[str, Size] = {"sd": "short", "ld": "long"}
+_HEURISTICS = {"wd": heuristics.nearest, "mf-e": heuristics.most_frequent_elsewhere, "mf-i": heuristics.most_frequent}
+_SCORERS = {
+    **{f"{order}-gram": ngram(order) for order in (3, 4, 5)},
+    **{
+        f"{name}-{suffix}": heuristics.heuristic_reader(heuristic, size)
+        for name, heuristic in _HEURISTICS.items()
+        for suffix, size in _SIZES.items()
+    },
+}
+_READERS = {f"ga-{suffix}": gated_attention_reader(size) for suffix, size in _SIZES.items()}
+
 ENCODERS = {
     "bigru": simple(lambda key, model: init_bigru(key, model.word_size, model.units), SweepFeed()),
     "topic": simple(lambda key, model: Topic(jnp.full(model.word_size, 0.5, jnp.float32)), TopicFeed()),
+    "window": neural.WINDOW,
+    "bigru-pt-1": neural.prepended(1),
+    "bigru-pt-5": neural.prepended(5),
+    "cbigru": neural.CONDITIONED,
+    "tag-average": neural.AVERAGE,
+    "tag-set": neural.SET,
+    **_SCORERS,
+    **_READERS,
 }
 
 
@@ -32,11 +56,20 @@ class System:
     """Whether it learns gates. Such a system also trains on unfinished and untagged variants of the questions."""
 
 
+def _untrained(corpus: Corpus) -> Settings:
+    return {"train": {"epochs": 0, "finetune_epochs": 0}}
+
+
 SYSTEMS = {
-    "cc": System((), paper_channels, lambda corpus: {"train": {"epochs": 0, "finetune_epochs": 0}}),
+    "cc": System((), paper_channels, _untrained),
     "bigru": System(),
     "case-cc": System(channels=paper_channels),
     "case-gated": System((LANGUAGE_MODEL, "topic"), gated_channels, gated_recipe, gated=True),
+    "case-ae": System((LANGUAGE_MODEL, "tag-average")),
+    "case-se": System((LANGUAGE_MODEL, "tag-set")),
+    **{name: System((name,)) for name in ("bigru-pt-1", "bigru-pt-5", "cbigru", "window")},
+    **{name: System((name,), recipe=_untrained) for name in _SCORERS},
+    **{name: System((name,), recipe=reader_recipe) for name in _READERS},
 }
 
 
@@ -60,6 +93,8 @@ def _is_kept(name: str, model: ModelConfig) -> bool:
 def _encoder_names(model: ModelConfig) -> list[str]:
     """Any `model.encoder` that is not in the table is pretrained. In a gated system, the BiGRU stays beside it."""
     system = system_of(model)
+    if model.encoder in _SCORERS | _READERS:
+        raise InputError(f"model.encoder is {model.encoder!r}, which is a whole system: give it as model.name")
     language = [model.encoder] if model.encoder in ENCODERS else [PRETRAINED, *["bigru"] * system.gated]
     return [name for listed in system.encoders for name in (language if listed == LANGUAGE_MODEL else [listed])]
 

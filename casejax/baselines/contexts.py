@@ -1,0 +1,80 @@
+"""The documents that the QUASAR-S release retrieved for its questions."""
+
+import hashlib
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from casejax.baselines.index import Lists, Size
+from casejax.config import DataConfig
+from casejax.corpus.clozes import Context, context_of, pose, to_clozes
+from casejax.corpus.vocabulary import UNKNOWN, Vocabulary
+from casejax.errors import InputError
+from casejax.progress import log
+from casejax.sources.records import Question
+
+
+def to_context(questions: Sequence[Question], vocabulary: Vocabulary, as_posts: bool = False) -> Context:
+    as_posts = as_posts or not vocabulary.stored.has_questions
+    clozes, unknown = to_clozes([pose(question, vocabulary.lexicon, as_posts) for question in questions], vocabulary, 1)
+    return context_of(clozes, slice(None), vocabulary, unknown)
+
+
+def fingerprints(context: Context) -> np.ndarray:
+    """A hash of each question's head and words. Its uid would name its answer, so contexts are found by this."""
+    sides, heads = (
+        np.where(x < len(context.vocabulary.words), x, UNKNOWN).astype("<i4") for x in (context.sides, context.tags)
+    )
+    texts = (
+        np.concatenate([head[:1], left[left > 0], left[:1] * 0, right[right > 0]])
+        for head, (left, right) in zip(heads, sides, strict=True)
+    )
+    return np.frombuffer(b"".join(hashlib.blake2b(text.tobytes(), digest_size=8).digest() for text in texts), "<u8")
+
+
+def _released(data: DataConfig, size: Size) -> Iterator[tuple[Question, list[str]]]:
+    if not data.quasar:
+        return
+    # The readers are slow to import, and answering does not need them.
+    from casejax.sources.prose import from_title
+    from casejax.sources.quasar import read_contexts
+    from casejax.sources.questions import read_questions, split_files
+
+    release, asked = (
+        Path(data.root).expanduser() / Path(name).expanduser() for name in (data.quasar, data.questions or data.quasar)
+    )
+    for split, path in split_files(asked).items():
+        try:
+            rows = read_contexts(release, size, split)
+        except InputError as error:
+            log.info("%s, so the %s questions use BM25", error, split)
+            continue
+        # Uids can repeat. Both files are in one order.
+        waiting: dict[str, deque[Question]] = defaultdict(deque)
+        for question in read_questions(path, data.columns):
+            waiting[question.uid].append(question)
+        yield from ((waiting[uid].popleft(), [*map(from_title, texts)]) for uid, texts in rows if waiting[uid])
+
+
+def write_contexts(data: DataConfig, vocabulary: Vocabulary, size: Size, folder: Path) -> None:
+    """Each distinct context once, and in the order of their fingerprints, the questions' lists of them."""
+    nothing = np.zeros(0, np.int32)
+    numbers: dict[bytes, int] = {}
+    documents: list[np.ndarray] = []
+
+    def number(text: str) -> int:
+        digest = hashlib.blake2b(text.encode(errors="replace"), digest_size=12).digest()
+        if digest not in numbers:
+            numbers[digest] = len(documents)
+            words = vocabulary.number(vocabulary.lexicon.tokens(text))[0]
+            documents.append(np.where(words < len(vocabulary.words), words, UNKNOWN))
+        return numbers[digest]
+
+    found = [(question, np.array([*map(number, texts)], np.int32)) for question, texts in _released(data, size)]
+    keys = fingerprints(to_context([question for question, _ in found], vocabulary)) if found else np.zeros(0, "<u8")
+    keys, firsts = np.unique(keys, return_index=True)
+    np.save(folder / "fingerprints.npy", keys)
+    for name, lists in ("contexts", documents), ("released", [found[first][1] for first in firsts]):
+        Lists.of(np.array([*map(len, lists)], np.int64), np.concatenate([nothing, *lists])).save(folder, name)

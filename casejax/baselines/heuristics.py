@@ -1,0 +1,100 @@
+"""Readers with no weights: maximum frequency and word distance."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from casejax.baselines.index import Size
+from casejax.baselines.scorer import Scorer
+from casejax.baselines.search import Found, Search, SearchFeed, gather_search, open_search
+from casejax.config import Config, ModelConfig
+from casejax.corpus.clozes import WINDOW, Context
+from casejax.corpus.vocabulary import Vocabulary
+from casejax.part import EncoderKind, Part
+
+if TYPE_CHECKING:
+    from casejax.corpus.prepared import Prepared
+
+CAP = 8
+"""The most that one word of the question adds to a word distance."""
+_UNFOUND = -5.0
+
+Heuristic = Callable[[Search, np.ndarray, Found], tuple[np.ndarray, np.ndarray]]
+"""From a question's two sides and its documents to the candidates found and their scores, which are 0 or more."""
+
+
+def _tie_breaks(search: Search, answers: np.ndarray) -> np.ndarray:
+    """Below 1, so that they settle ties between whole numbers only, in favour of the commoner in the posts."""
+    return 0.5 - 0.5 * np.argsort(np.argsort(-search.mentions[answers], kind="stable")) / max(len(answers), 1)
+
+
+def most_frequent(search: Search, sides: np.ndarray, found: Found) -> tuple[np.ndarray, np.ndarray]:
+    """MF-i."""
+    answers = search.vocabulary.answer_of[found.words]
+    answers, counts = np.unique(answers[answers >= 0], return_counts=True)
+    return answers, np.log(counts + _tie_breaks(search, answers))
+
+
+def most_frequent_elsewhere(search: Search, sides: np.ndarray, found: Found) -> tuple[np.ndarray, np.ndarray]:
+    """MF-e: candidates that stand in the question are passed over."""
+    answers, scores = most_frequent(search, sides, found)
+    kept = (search.vocabulary.answer_words[answers, None] != sides[sides > 0]).all(1)
+    return answers[kept], scores[kept]
+
+
+def word_distances(search: Search, sides: np.ndarray, found: Found) -> tuple[np.ndarray, np.ndarray]:
+    """Each candidate's least sum, over the question's content words, of how far they are from where it expects them."""
+    mentions = (search.vocabulary.answer_of[found.words] >= 0).nonzero()[0]
+    side, step = search.is_content.take(sides, mode="clip").nonzero()
+    # One sorted line holds every word's places, with gaps so that no match crosses to another document or word.
+    gap = WINDOW + CAP + 1
+    places = np.arange(len(found.words)) + gap * found.ranks
+    stride = places.max(initial=0) + gap
+    line = np.sort(np.append(found.words * np.int64(stride) + places, [-(2**62), 2**62]))
+    expected = (sides[side, step] * np.int64(stride) + (2 * side - 1) * (step + 1))[:, None] + places[mentions]
+    following = line.searchsorted(expected)
+    sums = np.minimum(np.minimum(line[following] - expected, expected - line[following - 1]), CAP).sum(0)
+    order = sums.argsort(kind="stable")
+    answers, firsts = np.unique(search.vocabulary.answer_of[found.words[mentions[order]]], return_index=True)
+    return answers, sums[order[firsts]]
+
+
+def nearest(search: Search, sides: np.ndarray, found: Found) -> tuple[np.ndarray, np.ndarray]:
+    """WD."""
+    answers, distances = word_distances(search, sides, found)
+    return answers, (distances.max(initial=0) - distances + _tie_breaks(search, answers)) / CAP
+
+
+class HeuristicFeed(SearchFeed, Scorer):
+    def __init__(self, search: Search, count: int, heuristic: Heuristic) -> None:
+        super().__init__(search, count)
+        self.heuristic = heuristic
+
+    def logits(self, context: Context) -> np.ndarray:
+        """Candidates that were not found come last, in order of their frequency in the posts."""
+        mentions = self.search.mentions + 1
+        logits = np.tile((_UNFOUND + np.log(mentions / mentions.sum())).astype(np.float32), (len(context.sides), 1))
+        for row, sides, found in zip(logits, context.sides, self.found(context), strict=True):
+            answers, scores = self.heuristic(self.search, sides, found)
+            row[answers] = scores
+        return logits
+
+
+def _is_right(heuristic: Heuristic, search: Search, sides: np.ndarray, found: Found, answer: int) -> bool:
+    if search.vocabulary.answer_words[answer] not in found.words:
+        return False
+    answers, scores = heuristic(search, sides, found)
+    return bool(len(answers) and answers[scores.argmax()] == answer)
+
+
+def heuristic_reader(heuristic: Heuristic, size: Size) -> EncoderKind:
+    def gather(config: Config, prepared: "Prepared", folder: Path) -> None:
+        gather_search(config, prepared, size, folder, functools.partial(_is_right, heuristic))
+
+    def open_part(model: ModelConfig, vocabulary: Vocabulary, folder: Path) -> Part:
+        return HeuristicFeed(*open_search(vocabulary, folder), heuristic).part(vocabulary)
+
+    return EncoderKind(open_part, gather)

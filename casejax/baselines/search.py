@@ -1,0 +1,133 @@
+"""The search stage of search and read."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from casejax.baselines.contexts import fingerprints, to_context, write_contexts
+from casejax.baselines.index import Lists, Size, write_index
+from casejax.config import Config
+from casejax.corpus.arrays import mapped
+from casejax.corpus.clozes import Context
+from casejax.corpus.feeds import Feed
+from casejax.corpus.keys import KEYS
+from casejax.corpus.vocabulary import Vocabulary
+from casejax.progress import log
+
+if TYPE_CHECKING:
+    from casejax.corpus.prepared import Prepared
+
+CHOICES = (1, 2, 3, 5, 10, 20, 50, 100)
+"""The numbers of documents that are tried on dev."""
+_UNTUNED = 20
+_RAREST = 3
+
+
+class Found(NamedTuple):
+    """One question's documents, end to end and best first."""
+
+    words: np.ndarray
+    ranks: np.ndarray
+    """Each word's document, from 0."""
+    pool: np.ndarray
+    """The documents of the index that were searched."""
+
+    def first(self, documents: int, length: int | None = None) -> "Found":
+        stop = self.ranks[:length].searchsorted(documents)
+        return Found(self.words[:stop], self.ranks[:stop], self.pool)
+
+
+class Search:
+    def __init__(self, vocabulary: Vocabulary, folder: Path) -> None:
+        self.vocabulary = vocabulary
+        self.documents, self.tagged, self.postings, self.contexts, self.released = (
+            Lists.load(folder, name) for name in ("documents", "tagged", "postings", "contexts", "released")
+        )
+        self.weights, self.is_content, self.mentions, self.fingerprints = (
+            mapped(folder, name) for name in ("weights", "content", "mentions", "fingerprints")
+        )
+        self._rarity = np.append(vocabulary.stored.rarity, 0) * self.is_content * (np.diff(self.postings.starts) > 0)
+
+    def find(self, context: Context, count: int) -> Iterator[Found]:
+        """The best `count` documents for each question: the release's if it has this question, else BM25's."""
+        unknown = len(self.vocabulary.words)
+        names = np.minimum(np.hstack([context.tags[:, :1], KEYS["parts"](context)]), unknown)
+        keys = fingerprints(context) if len(self.fingerprints) else np.zeros(len(names), "<u8")
+        in_query = np.zeros(unknown + 1, bool)
+        for sides, name, key in zip(np.minimum(context.sides, unknown), names, keys, strict=True):
+            words = sides[sides > 0]
+            pool, row = self._pool(name, words), self.fingerprints.searchsorted(key)
+            if key in self.fingerprints[row : row + 1]:
+                source, best = self.contexts, self.released.one(int(row))[:count]
+            else:
+                query = np.append(name, words)
+                in_query[query] = True
+                source, best = self.documents, pool[np.argsort(-self.scores(pool, in_query), kind="stable")[:count]]
+                in_query[query] = False
+            cells, ranks = source.cells(best)
+            yield Found(source.items[cells], ranks, pool)
+
+    def scores(self, pool: np.ndarray, in_query: np.ndarray) -> np.ndarray:
+        """BM25 of the documents `pool`, for the words that `in_query` marks."""
+        cells, owners = self.documents.cells(pool)
+        hits = in_query[self.documents.items[cells]].nonzero()[0]
+        return np.bincount(owners[hits], self.weights[cells[hits]], len(pool))
+
+    def _pool(self, name: np.ndarray, words: np.ndarray) -> np.ndarray:
+        """The documents tagged with the head; failing that, those that mention it, its parts or the rarest words."""
+        if len(tagged := self.tagged.one(name[0])):
+            return tagged
+        rarest = self.vocabulary.by_rarity[np.unique(self._rarity[words])[-_RAREST:]]
+        return np.unique(self.postings.items[self.postings.cells(np.append(name, rarest))[0]])
+
+
+class SearchFeed(Feed):
+    """A feed that reads the first `length` words of each question's best `count` documents."""
+
+    def __init__(self, search: Search, count: int, length: int | None = None) -> None:
+        self.search, self.count, self.length = search, count, length
+
+    def found(self, context: Context) -> Iterator[Found]:
+        return (found.first(self.count, self.length) for found in self.search.find(context, self.count))
+
+    def survival(self, context: Context, answers: np.ndarray) -> dict[str, np.ndarray]:
+        """Whether each right answer, a place in `vocabulary.answers` or -1, is still there after each stage."""
+        documents, words = self.search.documents, context.vocabulary.answer_words[answers]
+        pooled, retrieved = np.zeros((2, len(answers)), bool)
+        for place, found in enumerate(self.found(context)):
+            if answers[place] >= 0:
+                # The release's contexts were drawn from the corpus under the tag, even where ours lacks them.
+                retrieved[place] = words[place] in found.words
+                pooled[place] = retrieved[place] or words[place] in documents.items[documents.cells(found.pool)[0]]
+        in_corpus = pooled | ((answers >= 0) & (self.search.mentions[answers] > 0))
+        return {"in the corpus": in_corpus, "under the tag": pooled, "retrieved": retrieved}
+
+
+Judge = Callable[[Search, np.ndarray, Found, int], bool]
+"""Whether a question, given as its two sides, is served by these documents when this is its answer."""
+
+
+def gather_search(config: Config, prepared: "Prepared", size: Size, folder: Path, judge: Judge) -> None:
+    """Writes the index and the number of documents: `model.documents`, or the fewest that do best on dev."""
+    write_index(prepared, size, folder)
+    write_contexts(config.data, prepared.vocabulary, size, folder)
+    count = config.model.documents or _tuned(Search(prepared.vocabulary, folder), prepared, judge)
+    np.save(folder / "count.npy", count)
+
+
+def open_search(vocabulary: Vocabulary, folder: Path) -> tuple[Search, int]:
+    return Search(vocabulary, folder), int(np.load(folder / "count.npy"))
+
+
+def _tuned(search: Search, prepared: "Prepared", judge: Judge) -> int:
+    as_posts = not prepared.questions["dev"]
+    if not (questions := prepared.questions["dev-posts" if as_posts else "dev"]):
+        return _UNTUNED
+    context, served = to_context(questions, search.vocabulary, as_posts), np.zeros(len(CHOICES))
+    for question, sides, found in zip(questions, context.sides, search.find(context, CHOICES[-1]), strict=True):
+        if (answer := search.vocabulary.answer(question.answer)) >= 0:
+            served += [judge(search, sides, found.first(count), answer) for count in CHOICES]
+    log.info("reading %d documents a question, which does best on dev", CHOICES[served.argmax()])
+    return CHOICES[served.argmax()]

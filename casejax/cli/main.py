@@ -3,6 +3,7 @@
 import argparse
 import errno
 import importlib
+import io
 import logging
 import os
 import sys
@@ -57,6 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument(
         "--predictions", type=Path, metavar="FILE", help="write each question's answers as JSON Lines"
     )
+    evaluate.add_argument("--report", type=Path, metavar="FILE.html", help="write a page of charts and errors")
 
     predict = command("predict", "Answer one question, or a file of them.")
     predict.add_argument("text", nargs="?", help="a sentence with one blank, written ___")
@@ -65,6 +67,23 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--top-k", type=int, default=5, metavar="K", help="how many answers (default: 5)")
     predict.add_argument("--candidates", nargs="+", metavar="ANSWER", help="rank only these")
     predict.add_argument("--explain", action="store_true", help="show what each part of the model says")
+
+    compare = command("compare", "Rank runs, or train and rank systems, with significance tests.", configured=True)
+    compare.add_argument("runs", nargs="*", metavar="RUN", help="run folders, instead of a config")
+    compare.add_argument(
+        "--systems", nargs="+", action="extend", metavar="NAME", help="or all; NAME-no-ft skips fine-tuning"
+    )
+    compare.add_argument("--out", metavar="FOLDER", help="holds a run for each system (default: runs/CONFIG-systems)")
+    compare.add_argument("--seeds", type=int, metavar="N", help="train each system N times, for a mean and deviation")
+    compare.add_argument("--questions", type=Path, metavar="FILE", help="score all runs on this table instead")
+    compare.add_argument("--markdown", action="store_true", help="print Markdown")
+
+    neighbors = command("neighbors", "List the answers whose output embeddings are nearest to an entity's.")
+    neighbors.add_argument("text", nargs="?", metavar="ENTITY", help="one of the run's answers")
+    neighbors.add_argument("--top-k", type=int, default=10, metavar="K", help="how many (default: 10)")
+    neighbors.add_argument(
+        "--types", type=Path, metavar="FILE", help="a table of entity and type: score nearest neighbours by type"
+    )
     return parser
 
 
@@ -120,6 +139,8 @@ def main() -> NoReturn:
     from casejax.cli.process import tune_process
 
     tune_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale, as results hold users' text
     log = logging.getLogger("casejax")
     log.addHandler(_StandardError())
     log.setLevel(logging.INFO)

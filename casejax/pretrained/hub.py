@@ -1,0 +1,71 @@
+"""Finds a checkpoint's files, in a folder or on Hugging Face."""
+
+import difflib
+import importlib
+import json
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from casejax.errors import InputError
+
+EXAMPLE = "distilbert/distilbert-base-uncased"
+_RESAVE = "load the model and its tokenizer with transformers, call save_pretrained(FOLDER) on both, and give FOLDER"
+
+
+def library(name: str) -> ModuleType:
+    """One of the extra's libraries."""
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise InputError(
+            f'a pretrained encoder needs {name}: pip install "casejax[pretrained]", '
+            'or from a clone, pip install ".[pretrained]"'
+        ) from error
+
+
+def fetch(encoder: str, file: str) -> Path:
+    """One file of the checkpoint that `model.encoder` names. A folder goes before a name on the hub."""
+    folder = Path(encoder).expanduser()
+    if encoder and folder.is_dir():
+        if not (folder / file).is_file():
+            raise InputError(f"model.encoder: the folder {folder} has no {file}; {_RESAVE}")
+        return folder / file
+    if folder.is_file() or encoder.startswith((".", "/", "~")):
+        raise InputError(f"model.encoder: {folder} is not a folder; give the folder that holds config.json")
+    hub, errors = library("huggingface_hub"), library("huggingface_hub.errors")
+    try:
+        return Path(hub.hf_hub_download(encoder, file))
+    except Exception as error:  # each version of the hub's HTTP client has its own
+        if isinstance(error, errors.EntryNotFoundError) and not isinstance(error, errors.LocalEntryNotFoundError):
+            raise InputError(f"model.encoder: {encoder} has no {file} on Hugging Face; {_RESAVE}") from error
+        cause = error.__cause__ or error
+        status = getattr(getattr(cause, "response", None), "status_code", None)
+        if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
+            problem = "Hugging Face has no such model that you may read (a private one needs HF_TOKEN)"
+        else:
+            problem = (
+                f"{file} could not be fetched from Hugging Face ({str(cause).partition(chr(10))[0][:120]}). "
+                "Check the network, or download the model elsewhere and give its folder"
+            )
+        raise InputError(
+            f"model.encoder is {encoder!r}, which is no folder, and {problem}. {_hint(encoder)}"
+        ) from error
+
+
+def _hint(encoder: str) -> str:
+    from casejax.systems import ENCODERS
+
+    if close := difflib.get_close_matches(encoder.lower(), ENCODERS):
+        return f"Did you mean {close[0]}?"
+    return f"An encoder is {', '.join(ENCODERS)}, a folder, or a name such as {EXAMPLE}"
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} is missing or damaged: {error}") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path} is damaged: it must hold a JSON object")
+    return content

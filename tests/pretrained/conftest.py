@@ -1,0 +1,100 @@
+import json
+import string
+
+import numpy as np
+import pytest
+
+WORDS = ["django", "rails", "flask", "python", "ruby", "on", "is", "a", "web", "framework", "written", "in", "the"]
+MARKS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+PIECES = [*MARKS, *WORDS, *".-", *string.ascii_lowercase[1:], *(f"##{letter}" for letter in string.ascii_lowercase)]
+SIZES = {"vocab_size": len(PIECES), "max_position_embeddings": 80}
+TOKENIZER = {
+    "version": "1.0",
+    "added_tokens": [],
+    "normalizer": None,
+    "pre_tokenizer": {"type": "BertPreTokenizer"},
+    "post_processor": None,
+    "decoder": None,
+    "truncation": None,
+    "padding": {
+        "strategy": {"Fixed": 128},
+        "direction": "Right",
+        "pad_to_multiple_of": None,
+        "pad_id": 0,
+        "pad_type_id": 0,
+        "pad_token": "[PAD]",
+    },
+    "model": {
+        "type": "WordPiece",
+        "unk_token": "[UNK]",
+        "continuing_subword_prefix": "##",
+        "max_input_chars_per_word": 100,
+        "vocab": {piece: number for number, piece in enumerate(PIECES)},
+    },
+}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def offline(tmp_path_factory):
+    def refuse(*arguments, **options):
+        raise ConnectionError("no network")
+
+    hub = pytest.importorskip("huggingface_hub")
+    pytest.importorskip("safetensors"), pytest.importorskip("tokenizers")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CASEJAX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setattr(hub, "hf_hub_download", refuse)
+        yield
+
+
+@pytest.fixture(scope="session")
+def pieces():
+    return PIECES
+
+
+@pytest.fixture(scope="session")
+def make_checkpoint(tmp_path_factory):
+    """Writes a tiny random DistilBERT, without PyTorch."""
+
+    def make(dtype=np.float32, **config):
+        from safetensors.numpy import save_file
+
+        folder, random = tmp_path_factory.mktemp("checkpoint"), np.random.default_rng(0)
+        layer = {f"attention.{part}_lin": (16, 16) for part in ("q", "k", "v", "out")}
+        layer |= {"ffn.lin1": (24, 16), "ffn.lin2": (16, 24), "sa_layer_norm": (16,), "output_layer_norm": (16,)}
+        modules = {f"transformer.layer.{number}.{name}": layer[name] for number in range(2) for name in layer}
+        modules |= {"embeddings.LayerNorm": (16,), "vocab_transform": (16, 16), "vocab_layer_norm": (16,)}
+        shapes = {f"{name}.weight": shape for name, shape in modules.items()}
+        shapes |= {f"{name}.bias": shape[:1] for name, shape in modules.items()}
+        shapes["embeddings.word_embeddings.weight"] = len(PIECES), 16
+        shapes["embeddings.position_embeddings.weight"] = 80, 16
+        arrays = {name: random.normal("norm.w" in name.lower(), 0.3, shape) for name, shape in shapes.items()}
+        save_file({name: array.astype(dtype) for name, array in arrays.items()}, folder / "model.safetensors")
+        sizes = SIZES | {"model_type": "distilbert", "dim": 16, "hidden_dim": 24, "n_layers": 2, "n_heads": 2}
+        (folder / "config.json").write_text(json.dumps(sizes | config))
+        (folder / "tokenizer.json").write_text(json.dumps(TOKENIZER))
+        return folder
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def make_settings(tmp_path_factory):
+    folder, random = tmp_path_factory.mktemp("corpus"), np.random.default_rng(0)
+    languages = {"django": "python", "flask": "python", "ruby-on-rails": "ruby"}
+    with (folder / "posts.jsonl").open("w") as file:
+        for number in range(150):
+            name = [*languages][number % 3]
+            filler = " ".join(random.choice(["the", "web", "quick", "framework"], random.integers(40)))
+            text = f"{name} is a {filler} framework written in {languages[name]} ."
+            print(json.dumps({"id": number, "text": text, "tags": [name]}), file=file)
+    (folder / "candidates.txt").write_text("django\nflask\nruby-on-rails\npython\nruby\n")
+
+    def make(encoder, name="bigru"):
+        return {
+            "data": {"root": str(folder), "posts": ["posts.jsonl"], "candidates": "candidates.txt"},
+            "model": {"name": name, "encoder": str(encoder), "units": 4, "word_size": 4, "vectors": "none"},
+            "train": {"precision": "float32", "batch_size": 16, "finetune_epochs": 3, "finetune_learning_rate": 0.05},
+        }
+
+    return make

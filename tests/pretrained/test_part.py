@@ -1,0 +1,33 @@
+import shutil
+
+import numpy as np
+
+import casejax
+from casejax.pipeline import assemble, plan, train
+from casejax.pretrained.checkpoint import Checkpoint
+
+
+def test_answers_start_from_their_pieces(make_checkpoint, make_settings, pieces):
+    model, _ = assemble(*plan(make_settings(make_checkpoint(), "case-gated")))
+    table = np.asarray(model.params.encoders["pretrained"].embeddings.pieces)
+    means = np.stack([table[[*map(pieces.index, answer.split("-"))]].mean(0) for answer in model.answers])
+    first = model.params.encoders["bigru"].size
+    rows = np.asarray(model.params.output.weight)[first : first + table.shape[1]]
+    assert np.corrcoef(rows.T.ravel(), (means - means.mean(0)).ravel())[0, 1] > 0.9999
+
+
+def test_a_run_learns_and_needs_nothing_outside_its_folder(make_checkpoint, make_settings, tmp_path, monkeypatch):
+    checkpoint = make_checkpoint()
+    original = Checkpoint(str(checkpoint)).bert()
+    monkeypatch.setenv("CASEJAX_CACHE", str(tmp_path / "cache"))
+    train(make_settings(checkpoint), tmp_path / "run")
+    for folder in checkpoint, tmp_path / "cache":
+        shutil.rmtree(folder)
+    model = casejax.load((tmp_path / "run").rename(tmp_path / "moved"))
+
+    batch = model.encode(["django is a web framework written in ___ ."])
+    best = model.answers[int(casejax.predict(model.params, model.tables, batch).argmax())]
+    assert best in ("python", "ruby")
+    trained = model.params.encoders["pretrained"]
+    np.testing.assert_array_equal(trained.embeddings.pieces, original.embeddings.pieces)
+    assert not np.allclose(trained.layers.widen.weight, original.layers.widen.weight)

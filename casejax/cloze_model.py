@@ -15,6 +15,7 @@ from casejax.corpus.keys import KEYS
 from casejax.corpus.shelves import Shelves
 from casejax.corpus.vocabulary import Vocabulary
 from casejax.errors import InputError
+from casejax.knob import K
 from casejax.model.batch import Batch
 from casejax.model.channels import Tables
 from casejax.model.fusion import LANGUAGE_MODEL, Params, calibrated_logits, contributions, predict
@@ -62,7 +63,10 @@ class Model(Answerer):
         clozes, unknown = self._clozes(
             questions, False, self.vocabulary.stored.tag_slots, min(length or WINDOW, WINDOW)
         )
-        return self._batch(context_of(clozes, slice(None), self.vocabulary, unknown), length)
+        context = context_of(clozes, slice(None), self.vocabulary, unknown)
+        if length:  # a feed may fit its arrays to the texts only when the context is narrower than `length`
+            context.sides = np.pad(context.sides, ((0, 0), (0, 0), (0, length - context.sides.shape[-1])))
+        return self._batch(context, length)
 
     def _clozes(
         self, questions: Sequence[Question], as_posts: bool, tag_slots: int = 1, window: int = WINDOW
@@ -109,7 +113,7 @@ class Model(Answerer):
     @functools.cached_property
     def _batch_size(self) -> int:
         """On a CPU, few enough that the logits stay in its cache."""
-        cells = 2**21 if jax.default_backend() == "cpu" else 2**24
+        cells = 2**21 if jax.default_backend() == "cpu" else 2 ** K("gpucells", 24)
         return min(max(_padded(cells // len(self.answers)) // 2, 8), cells >> 12) * jax.local_device_count()
 
     def _start(

@@ -32,13 +32,20 @@ def gated_channels(corpus: Corpus) -> list[Channel]:
     topics = [f"{source}.topics" for source in sources]
     outside = [f"outside.{number}" for number in range(corpus.outside_tables)]
     return [
-        *(_channel(keys, table) for table in topics + outside for keys in ("context", "parts", "mentions")),
-        *(_channel("words", table) for table in topics),
-        *(_channel(keys, f"{source}.{keys}") for source in sources for keys in NGRAMS),
+        *(_channel("context", table) for table in topics[:1] + outside),
+        *(_channel(keys, table) for table in topics[-1:] + outside for keys in ("parts", "mentions")),
+        *(_channel(keys, f"{source}.{keys}") for source in sources for keys in list(NGRAMS)[:5]),
+        *(
+            _channel(keys, f"questions.{keys}")
+            for keys in (
+                "second-left,second-right," + "related-left,related-right," * bool(outside) + K("qng", "")
+            ).split(",")
+            if keys and corpus.question_clozes
+        ),
+        *(_channel(keys, f"posts.{keys}") for keys in K("png", "").split(",") if keys),
         *(_channel(keys, "spelling.same") for keys in ("tags", "answers", "inside")),
-        *(_channel(keys, "spelling.part") for keys in ("parts", "mentions", "words", "neighbours")),
+        _channel("parts", "spelling.part"),
         _channel("initials", "spelling.letters"),
-        *(_channel(keys, "spelling.acronym") for keys in ("tags", "neighbours")),
     ]
 
 
@@ -59,16 +66,17 @@ def gated_recipe(corpus: Corpus) -> Settings:
         mix = {"finetune_epochs": small["epochs"], "finetune_learning_rate": small["learning_rate"]}
         return {"train": small | mix | {"epochs": 0, "finetune_posts": corpus.post_clozes}}
     return {
-        "model": {"units": 256, "word_size": 128},
+        "model": {"units": 128, "word_size": 128, "readout": 384},
         "train": {
             "schedule": "linear",
             "epochs": 2,
             "learning_rate": 3e-3,
-            "dropout": 0.1,
+            "dropout": 0.2,
             "finetune_epochs": 4,
-            "finetune_learning_rate": 1.5e-3,
-            "finetune_dropout": 0.35,
-            "finetune_posts": 50_000,
+            "finetune_learning_rate": 3.5e-3,
+            "finetune_dropout": 0.4,
+            "finetune_mix": 0.3,
+            "finetune_posts": max(80_000 - corpus.question_clozes, 0),
         },
     }
 
@@ -82,7 +90,7 @@ def channels_on_posts(channels: tuple[Channel, ...]) -> tuple[Channel, ...]:
     return tuple(
         channel
         for channel in channels
-        if any(fnmatch.fnmatch(channel.name, p) for p in K("pre", "context in posts").split(","))
+        if any(fnmatch.fnmatch(channel.name, p) for p in K("pre", "context in posts,*(same)").split(","))
     )
 
 

@@ -30,8 +30,8 @@ def starting_params(
         found, vectors = _word_vectors(config, prepared)
         lengths = np.sqrt((vectors[found] ** 2).mean(-1, keepdims=True))
         params.words[found] = WORD_SCALE * vectors[found] / np.maximum(lengths, 1e-6)
-        if K("tie", 0.0):
-            params.output.weight[-vectors.shape[1] :] = K("tie", 0.0) * params.words[vocabulary.answer_words].T
+        if K("tie", 0.3):
+            params.output.weight[-vectors.shape[1] :] = K("tie", 0.3) * params.words[vocabulary.answer_words].T
     for part in parts.values():
         params = part.start(params)
     return _inherit(params, vocabulary, RunFolder(config.train.init_from)) if config.train.init_from else params

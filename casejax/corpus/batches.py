@@ -1,13 +1,13 @@
 """Training batches. Each is a function of the seed and the step, and holds the same clozes on any number of devices."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from casejax.corpus.arrays import ragged_range
 from casejax.corpus.counts import counted_keys
 from casejax.corpus.feeds import Feed, Shard
-from casejax.corpus.packing import deal
+from casejax.corpus.packing import balance, deal
 from casejax.corpus.prepared import Prepared
 from casejax.corpus.shelves import Shelves
 from casejax.model.batch import Batch, Examples, LeftOut
@@ -15,7 +15,13 @@ from casejax.model.channels import Channel
 
 
 def schedule(
-    prepared: Prepared, always: np.ndarray, post_clozes: int, epochs: int, batch_size: int, seed: int
+    prepared: Prepared,
+    always: np.ndarray,
+    post_clozes: int,
+    epochs: int,
+    batch_size: int,
+    seed: int,
+    feeds: Collection[Feed] = (),
 ) -> np.ndarray:
     """The sentences of every batch, [epochs, steps, sentences or -1].
 
@@ -36,9 +42,14 @@ def schedule(
 
     def epoch(number: int) -> np.ndarray:
         pool = np.append(always, posts.take(np.arange(number * taken, (number + 1) * taken), mode="wrap"))
+        for feed in feeds:
+            if (costs := feed.costs(prepared, pool)) is not None:
+                return balance(pool.astype(np.int32), costs, steps, random)
         return deal(pool.astype(np.int32), sizes[pool], steps, random)
 
-    return np.stack([epoch(number) for number in range(epochs)])
+    dealt = [epoch(number) for number in range(epochs)]
+    places = max(hands.shape[1] for hands in dealt)
+    return np.stack([np.pad(hands, ((0, 0), (0, places - hands.shape[1])), constant_values=-1) for hands in dealt])
 
 
 def inverse_tag_frequency(prepared: Prepared) -> np.ndarray:

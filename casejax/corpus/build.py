@@ -11,7 +11,7 @@ import numpy as np
 from casejax.config import DataConfig
 from casejax.corpus.assemble import Assembler
 from casejax.corpus.clozes import pose
-from casejax.corpus.counts import outside_counts, save_counts
+from casejax.corpus.counts import most_related, outside_counts, save_counts
 from casejax.corpus.entities import find_entities
 from casejax.corpus.sentences import load_sentences, spool_sentences
 from casejax.corpus.splits import SPLITS, split_questions
@@ -90,12 +90,14 @@ def build(data: DataConfig, folder: Path, map_parts: Map) -> None:
         raise InputError("the corpus has nothing to learn from: no training post mentions a tag or a candidate")
     remove(spool)
 
+    outside_tables = [outside_counts(table, vocabulary) for table in material.counts]
+    if outside_tables:
+        vocabulary.stored.related = most_related(outside_tables, vocabulary).ravel().tolist()
     vocabulary.save(folder / "vocabulary.json")
     scored = {split: questions[split] for split in SPLITS[1:]}
     write_json(folder / "questions.json", scored | {f"{k}-posts": v for k, v in assembler.held_out.items()}, indent=-1)
     checksum = assembler.writer.checksum
-    for number, table in enumerate(material.counts):
-        outside = outside_counts(table, vocabulary)
+    for number, outside in enumerate(outside_tables):
         save_counts(folder / f"outside.{number}.npz", outside)
         checksum = functools.reduce(lambda crc, array: zlib.crc32(array.data, crc), outside, checksum)
     for name in "vocabulary.json", "questions.json":

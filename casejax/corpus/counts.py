@@ -1,13 +1,14 @@
 """Tables on the host: sparse counts of (key, answer)."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from casejax.corpus.arrays import ragged_range
 from casejax.corpus.keys import NGRAMS, letters_key, parts_of
-from casejax.corpus.vocabulary import UNKNOWN, Vocabulary
+from casejax.corpus.vocabulary import RELATED, UNKNOWN, Vocabulary
 from casejax.sources.records import PairCounts
 
 _ANSWER_BITS = 20
@@ -59,16 +60,20 @@ def outside_counts(table: PairCounts, vocabulary: Vocabulary) -> Counts:
     return count([(contexts[kept], answers[kept], table.counts[kept])])
 
 
-def _acronym(name: str, vocabulary: Vocabulary) -> Iterator[int]:
-    if "-" in name:
-        yield vocabulary.numbers.get("".join(part[:1] for part in name.split("-")), 0)
+def most_related(tables: Iterable[Counts], vocabulary: Vocabulary) -> np.ndarray:
+    """[words, RELATED]: the answers counted most often with each word, as words."""
+    total = count((np.repeat(table.keys, np.diff(table.starts)), table.answers, table.counts) for table in tables)
+    rows, places = ragged_range(np.diff(total.starts))
+    answers, best = total.answers[np.lexsort((-total.counts, rows))], places < RELATED
+    related = np.zeros((len(vocabulary.words), RELATED), np.int32)
+    related[total.keys[rows[best]], places[best]] = vocabulary.answer_words[answers[best]]
+    return related
 
 
 SPELLINGS: dict[str, Callable[[str, Vocabulary], Iterable[int]]] = {
     "same": lambda name, vocabulary: [vocabulary.numbers[name]],
     "part": lambda name, vocabulary: {vocabulary.numbers.get(part, 0) for part in parts_of(name)},
     "letters": lambda name, vocabulary: [letters_key(name)] if len(name) <= 4 else [],
-    "acronym": _acronym,
 }
 """For each table of spelling, the keys under which an answer is found."""
 

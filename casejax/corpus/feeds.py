@@ -9,7 +9,7 @@ from casejax.corpus.clozes import Context, context_of
 from casejax.corpus.keys import KEYS
 from casejax.corpus.packing import envelope, lay_out, spread
 from casejax.corpus.vocabulary import Vocabulary
-from casejax.model.batch import Bag, Packed, Sides
+from casejax.model.batch import BAGS, Bags, Packed, Sides
 
 if TYPE_CHECKING:
     from casejax.corpus.prepared import Prepared
@@ -29,6 +29,10 @@ class Feed:
     def ask(self, context: Context, length: int) -> Any:
         """A pytree whose arrays lead with the question axis. No side of a blank is longer than `length`."""
         raise NotImplementedError
+
+    def costs(self, prepared: "Prepared", sentences: np.ndarray) -> np.ndarray | None:
+        """A feed whose encoder dominates a step says what each sentence costs, and gets batches of equal cost."""
+        return None
 
     def plan(self, prepared: "Prepared", shards: np.ndarray) -> Callable[[Shard], Any]:
         """A function that lays out any of `shards`, [shards, sentences or -1], in one fixed shape."""
@@ -76,12 +80,12 @@ class SweepFeed(Feed):
 
 
 class TopicFeed(Feed):
-    def ask(self, context: Context, length: int) -> Bag:
-        return self._bag(KEYS["topics"](context), context.vocabulary)
+    def ask(self, context: Context, length: int) -> Bags:
+        return self._bags([KEYS[kind](context) for kind in BAGS], context.vocabulary)
 
-    def plan(self, prepared: "Prepared", shards: np.ndarray) -> Callable[[Shard], Bag]:
-        keys = prepared.keys(["topics"])["topics"]
-        return lambda shard: self._bag(keys.take(shard.clozes, axis=0), prepared.vocabulary)
+    def plan(self, prepared: "Prepared", shards: np.ndarray) -> Callable[[Shard], Bags]:
+        keys = prepared.keys(BAGS)
+        return lambda shard: self._bags([keys[kind].take(shard.clozes, axis=0) for kind in BAGS], prepared.vocabulary)
 
-    def _bag(self, keys: np.ndarray, vocabulary: Vocabulary) -> Bag:
-        return Bag(keys * (keys < vocabulary.stored.vectors))
+    def _bags(self, bags: list[np.ndarray], vocabulary: Vocabulary) -> Bags:
+        return Bags([keys * (keys < vocabulary.stored.vectors) for keys in bags])

@@ -11,7 +11,7 @@ from casejax.corpus.vocabulary import Vocabulary
 from casejax.model.batch import Kind
 from casejax.text.everyday import FUNCTION_WORDS
 
-_WORD_BITS = 21
+_WORD_BITS = 20
 _LETTER_BITS = 9
 _PART = re.compile(r"[^\W\d_]+[+#]*")
 
@@ -101,21 +101,35 @@ def initials(context: Context) -> np.ndarray:
     return (np.cumsum(letters << _LETTER_BITS * np.arange(4), axis=1) * (letters > 0))[:, 1:]
 
 
-def _ngram(*offsets: int) -> Callable[[Context], np.ndarray]:
-    def key(context: Context) -> np.ndarray:
-        # One is added so that the sentence's edge, word zero, is a key too.
-        words = [np.minimum(context.sides[:, int(at > 0), abs(at) - 1], 2**_WORD_BITS - 2) + 1 for at in offsets]
-        return functools.reduce(lambda high, low: high.astype(np.int64) << _WORD_BITS | low, words)[:, None]
-
-    return key
+def related(context: Context) -> np.ndarray:
+    return context.vocabulary.related.take(context.tags[:, 0], axis=0, mode="clip")
 
 
-NGRAMS = {
-    "left": _ngram(-1),
-    "right": _ngram(1),
-    "left2": _ngram(-2, -1),
-    "right2": _ngram(1, 2),
-    "around": _ngram(-1, 1),
+def _word(context: Context, offset: int) -> np.ndarray:
+    """One is added so that the sentence's edge, word zero, is a key too."""
+    return np.minimum(context.sides[:, int(offset > 0), abs(offset) - 1, None], 2**_WORD_BITS - 2) + 1
+
+
+def _pair(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return (first.astype(np.int64) << _WORD_BITS | second) * (first > 0)
+
+
+NGRAMS: dict[str, Callable[[Context], np.ndarray]] = {
+    "left": lambda context: _word(context, -1),
+    "right": lambda context: _word(context, 1),
+    "left2": lambda context: _pair(_word(context, -2), _word(context, -1)),
+    "right2": lambda context: _pair(_word(context, 1), _word(context, 2)),
+    "around": lambda context: _pair(_word(context, -1), _word(context, 1)),
+    "second-left": lambda context: _word(context, -2),
+    "second-right": lambda context: _word(context, 2),
+    "related-left": lambda context: _pair(related(context)[:, :1], _word(context, -1)),
+    "related-right": lambda context: _pair(related(context)[:, :1], _word(context, 1)),
+    "r3-left": lambda context: _pair(related(context)[:, 1:3], _word(context, -1)),
+    "r3-right": lambda context: _pair(related(context)[:, 1:3], _word(context, 1)),
+    "p-left": lambda context: _pair(KEYS["parts"](context), _word(context, -1)),
+    "p-right": lambda context: _pair(KEYS["parts"](context), _word(context, 1)),
+    "m-left": lambda context: _pair(KEYS["mentions"](context), _word(context, -1)),
+    "m-right": lambda context: _pair(KEYS["mentions"](context), _word(context, 1)),
 }
 KEYS: dict[str, Callable[[Context], np.ndarray]] = {
     "tags": lambda context: context.tags,
@@ -125,9 +139,9 @@ KEYS: dict[str, Callable[[Context], np.ndarray]] = {
     "mentions": lambda context: _rarest(context, context.vocabulary.entity_rarity, 4),
     "words": lambda context: _rarest(context, context.vocabulary.content_rarity, 6),
     "answers": lambda context: _rarest(context, context.vocabulary.answer_rarity, 6),
-    "neighbours": lambda context: context.sides[:, :, 0],
     "parts": functools.partial(_from_head, _known_parts, 3),
     "inside": functools.partial(_from_head, _answers_inside, 4),
     "initials": initials,
+    "related": related,
     **NGRAMS,
 }

@@ -1,5 +1,6 @@
 """Fixed shapes without padding: batches that are alike, and one layout of rows that fits them all."""
 
+import heapq
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,20 @@ def deal(items: np.ndarray, sizes: np.ndarray, batches: int, random: np.random.G
     order = random.permutation(len(items))
     order = order[np.argsort(~sizes[order], kind="stable")]
     hands = np.pad(items[order], (0, -len(items) % batches), constant_values=-1).reshape(-1, batches).T
+    return hands[random.permutation(batches)]
+
+
+def balance(items: np.ndarray, costs: np.ndarray, batches: int, random: np.random.Generator) -> np.ndarray:
+    """As `deal`, but each item, dearest first, goes to the cheapest batch so far, so that all cost about the same."""
+    order = random.permutation(len(items))
+    order = order[np.argsort(-costs[order], kind="stable")]
+    loads, places = [(0, batch, 0) for batch in range(batches)], []
+    for cost in costs[order].tolist():
+        load, batch, size = loads[0]
+        heapq.heapreplace(loads, (load + cost, batch, size + 1))
+        places.append((batch, size))
+    hands = np.full((batches, max(size for _, _, size in loads)), -1, items.dtype)
+    hands[tuple(np.transpose(places))] = items[order]
     return hands[random.permutation(batches)]
 
 

@@ -23,7 +23,7 @@ from casejax.progress import log, progress
 from casejax.sources.read import input_files
 from casejax.sources.records import Question
 
-_VERSION = 1
+_VERSION = 2
 """Raise it whenever a change to the code changes what is prepared."""
 _PARALLEL_BYTES = 5_000_000
 _KEY_CHUNK, _COUNT_CHUNK = 2**14, 2**18

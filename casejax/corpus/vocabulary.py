@@ -18,6 +18,7 @@ LEAD = "--"
 """Stands between a question's head tag and its text."""
 SPECIAL = ("", "<unknown>", BLANK, LEAD)
 UNKNOWN = 1
+RELATED = 4
 _MOST_WORDS = 100_000
 _RARE = 3
 _CONTENT_COUNT = 5
@@ -38,6 +39,8 @@ class Stored(msgspec.Struct):
     has_questions: bool
     """Whether there were training questions. Without any, a user's text is read as a post is."""
     tag_slots: int
+    related: list[int] = []
+    """For each word in turn, the `RELATED` answers that the outside tables count most often with it."""
 
 
 class Vocabulary:
@@ -66,6 +69,10 @@ class Vocabulary:
     @functools.cached_property
     def initials(self) -> np.ndarray:
         return np.array([ord(word[:1] or "\0") for word in self.words] + [0], np.int64)
+
+    @functools.cached_property
+    def related(self) -> np.ndarray:
+        return np.array(self.stored.related + [0] * RELATED, np.int32).reshape(-1, RELATED)
 
     def number(self, tokens: Sequence[str]) -> tuple[np.ndarray, list[str]]:
         """The tokens' numbers, and the unknown tokens, which are numbered on from the known ones."""

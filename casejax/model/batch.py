@@ -34,6 +34,15 @@ class Bag(struct.PyTreeNode):
     tokens: Int[Array, "Q K"]
 
 
+from casejax.knob import K
+
+BAGS = K("bags", "context,parts,mentions,words,related").split(",")
+
+
+class Bags(struct.PyTreeNode):
+    tokens: list[Int[Array, "Q K"]]
+
+
 class Packed(struct.PyTreeNode):
     """Sentences laid end to end in rows, once for each direction, so that one sweep serves all of their blanks.
 

@@ -17,7 +17,7 @@ from casejax.model.tables import Own, Table, look_up, row_totals
 
 FLOOR = 1e-4
 """Added to the paper's g, which is zero for an answer never seen with the tag."""
-_SMOOTHING = K("smooth", 10.0)
+_SMOOTHING = K("smooth", 3.0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Channel:
     @property
     def shelf(self) -> str:
         """Tables with rows of like length are stacked on the device, so that one look-up serves all their channels."""
-        return "spelling" if self.table.startswith("spelling.") else "counts"
+        return "matches" if self.table in ("spelling.same", "spelling.letters") else "counts"
 
 
 class Tables(struct.PyTreeNode):

@@ -8,7 +8,7 @@ from flax import struct
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from casejax.model.batch import PADDING, Bag, Packed, Sides
+from casejax.model.batch import BAGS, PADDING, Bags, Packed, Sides
 from casejax.model.gru import GRU, gru_scan, init_gru, state_at_blank
 
 
@@ -17,6 +17,9 @@ class Encoder(struct.PyTreeNode):
 
     pace: ClassVar[float] = 1.0
     """Its learning rate, as a multiple of the stage's."""
+
+    frozen: ClassVar[tuple[str, ...]] = ()
+    """The fields that training leaves as they are."""
 
     scores_answers: ClassVar[bool] = False
     """Whether its state is the logits themselves, as a reader's is. Such an encoder stands alone."""
@@ -70,8 +73,11 @@ class Topic(Encoder):
 
     @property
     def size(self) -> int:
-        return len(self.scale)
+        return len(self.scale) * len(BAGS)
 
-    def states(self, text: Bag, vectors: Array, dtype: DTypeLike) -> Float[Array, "Q E"]:
-        present = (text.tokens != PADDING).astype(jnp.float32)[..., None]
-        return self.scale[None] * (present * vectors).sum(1) * jax.lax.rsqrt(present.sum(1) + 1)
+    def states(self, text: Bags, vectors: list[Array], dtype: DTypeLike) -> Float[Array, "Q bags*E"]:
+        def pooled(tokens: Array, vectors: Array) -> Array:
+            present = (tokens != PADDING).astype(jnp.float32)[..., None]
+            return self.scale[None] * (present * vectors).sum(1) * jax.lax.rsqrt(present.sum(1) + 1)
+
+        return jnp.concatenate([*map(pooled, text.tokens, vectors)], axis=-1)

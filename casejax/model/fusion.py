@@ -9,6 +9,7 @@ from flax import struct
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from casejax.knob import K
 from casejax.model.batch import Batch, Kind, by_kind
 from casejax.model.channels import Gates, Tables, add_gated_evidence, cooccurrence_log_prior, gather_keys, init_gates
 from casejax.model.encoders import Encoder
@@ -68,7 +69,11 @@ def language_model(params: Params, batch: Batch, h: Float[Array, "Q D"], dtype: 
     """log f = W h + b."""
     if params.output is None:
         return h if params.encoders else jnp.zeros((len(h), 1))
-    logits = dense(params.output, jnp.tanh(dense(params.readout, h, dtype)) if params.readout else h, dtype)
+    logits = dense(
+        params.output,
+        getattr(jax.nn, K("act", "gelu"))(dense(params.readout, h, dtype)) if params.readout else h,
+        dtype,
+    )
     return logits if params.kind_bias is None else logits + by_kind(params.kind_bias, batch)
 
 

@@ -1,5 +1,8 @@
 """Products, dense layers and dropout."""
 
+import functools
+import math
+
 import jax
 import jax.numpy as jnp
 from flax import struct
@@ -11,23 +14,29 @@ def matmul(a: Array, b: Array, dtype: DTypeLike = jnp.float32) -> Array:
     """`a @ b` with operands rounded to `dtype` and a float32 result. Mixed precision happens here and nowhere else."""
     if dtype == jnp.float32:
         return jnp.matmul(a, b, precision="highest")
-    return _rounded_matmul(a, b.astype(dtype))
+    return _rounded_matmul(a, b, dtype)
 
 
-@jax.custom_vjp
-def _rounded_matmul(a: Array, b: Array) -> Array:
-    return jnp.matmul(a.astype(b.dtype), b, preferred_element_type=jnp.float32)
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _rounded_matmul(a: Array, b: Array, dtype: DTypeLike) -> Array:
+    return jnp.matmul(a.astype(dtype), b.astype(dtype), preferred_element_type=jnp.float32)
 
 
-def _rounded_backward(operands: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
+def _rounded_backward(dtype: DTypeLike, operands: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
     # Left to autodiff, the cotangent stays float32 and both products lose their speed.
     a, b = operands
-    cotangent = cotangent.astype(b.dtype)
-    flat_a, flat_cotangent = a.reshape(-1, a.shape[-1]), cotangent.reshape(-1, b.shape[-1])
-    return _rounded_matmul(cotangent, b.T).astype(a.dtype), _rounded_matmul(flat_a.T, flat_cotangent).astype(b.dtype)
+    d_a = _rounded_matmul(cotangent, _transposed(b.astype(dtype)), dtype)
+    d_b = _rounded_matmul(_transposed(a.astype(dtype)), cotangent.reshape(-1, b.shape[-1]), dtype)
+    return d_a.astype(a.dtype), d_b.astype(b.dtype)
 
 
-_rounded_matmul.defvjp(lambda a, b: (_rounded_matmul(a, b), (a, b)), _rounded_backward)
+def _transposed(x: Array) -> Array:
+    # Given an operand that is a plain transpose, XLA's CPU backend multiplies in float32. One made in blocks is not.
+    blocks = x.reshape(-1, math.gcd(x.size // x.shape[-1], 32), x.shape[-1])
+    return jax.lax.optimization_barrier(blocks.transpose(2, 0, 1)).reshape(x.shape[-1], -1)
+
+
+_rounded_matmul.defvjp(lambda a, b, dtype: (_rounded_matmul(a, b, dtype), (a, b)), _rounded_backward)
 
 
 class Dense(struct.PyTreeNode):

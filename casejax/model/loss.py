@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike, DTypeLike
 from jaxtyping import Array, Float, Int
 
+from casejax.knob import K
 from casejax.model.batch import Examples
 from casejax.model.channels import Tables
 from casejax.model.fusion import Params, encode_states, fuse
@@ -24,7 +25,9 @@ def cloze_loss(
     """The weighted sum of -log P(answer), with dropout at `rate`. `vectors` come from `embed`."""
     batch = examples.batch
     vectors = {
-        name: jax.tree.map(lambda x, tokens: dropout(x, tokens, 2 * seed, rate), vectors[name], text.tokens)
+        name: jax.tree.map(
+            lambda x, tokens: dropout(x, tokens, 2 * seed, rate * K("indrop", 0.4)), vectors[name], text.tokens
+        )
         for name, text in batch.texts.items()
     }
     h = dropout(

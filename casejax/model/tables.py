@@ -55,7 +55,7 @@ def make_table(starts: np.ndarray, answers: np.ndarray, counts: np.ndarray, size
         dense_rows,
         dense,
         np.diff(np.append(0, np.cumsum(counts, dtype=np.float64))[starts]).astype(np.float32),
-        (K("sharp", 200.0) * (popularity.sum() / popularity / 1000) ** K("power", 0.0)).astype(np.float32),
+        (K("sharp", 800.0) * (popularity.sum() / popularity / 1000) ** K("power", 0.4)).astype(np.float32),
     )
     return Table(*jax.device_put(arrays), width=width)  # type: ignore[misc]
 

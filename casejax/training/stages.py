@@ -18,6 +18,7 @@ from casejax.model.channels import Channel
 from casejax.training.step import Recipe
 
 POSTS, FINETUNE = "posts", "fine-tuning"
+_WORD_PACE = {POSTS: 30.0, FINETUNE: 5.0}
 _WARM_UP = 0.03
 
 
@@ -51,14 +52,16 @@ class Curriculum:
             posts = min(max(mixed, config.finetune_posts), prepared.size("posts"))
         batch_size = (stage == FINETUNE and config.finetune_batch_size) or config.batch_size
         seed = 2 * config.seed + (stage == FINETUNE)
-        sentences = schedule(prepared, always, posts, epochs, batch_size, seed)
+        sentences = schedule(prepared, always, posts, epochs, batch_size, seed, self.feeds[stage].values())
         weights = inverse_tag_frequency(prepared) if config.tag_weights else None
         batches = Batches(prepared, sentences, shards, self.feeds[stage], self.channels[stage], self.shelves, weights)
         if stage == POSTS and config.schedule == "halving":
             rates = optax.exponential_decay(rate, batches.steps_per_epoch, 0.5, staircase=True)
         else:
             rates = _linear(rate, batches.steps)
-        return batches, Recipe(rates, dropout, compute_type(config.precision), config.word_updates == "rows", seed)
+        resting = frozenset(self.feeds[FINETUNE].keys() - self.feeds[stage].keys())
+        dtype = compute_type(config.precision)
+        return batches, Recipe(rates, dropout, dtype, config.word_updates == "rows", seed, resting, _WORD_PACE[stage])
 
 
 def _linear(rate: float, steps: int) -> optax.Schedule:

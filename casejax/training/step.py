@@ -20,7 +20,7 @@ from casejax.training.mesh import AXIS
 from casejax.training.rows import row_adagrad
 
 _ADAM = optax.scale_by_adam()
-_GATE_PACE, _WORD_PACE = K("gatepace", 10.0), K("wordpace", 30.0)
+_GATE_PACE = K("gatepace", 10.0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +33,10 @@ class Recipe:
     word_rows_only: bool = True
     """Whether word vectors take `row_adagrad`, rather than Adam over the whole table."""
     seed: int = 0
+    resting: frozenset[str] = frozenset()
+    """The encoders that sit this stage out."""
+    word_pace: float = 1.0
+    """The learning rate of `row_adagrad`, as a multiple of Adam's."""
 
 
 class State(struct.PyTreeNode):
@@ -43,7 +47,16 @@ class State(struct.PyTreeNode):
 
 
 def _for_adam(params: Params, recipe: Recipe) -> Params:
-    return params.replace(words=None) if recipe.word_rows_only else params
+    """`params` with None for all that Adam leaves alone."""
+    encoders = {
+        name: None if name in recipe.resting else encoder.replace(**dict.fromkeys(encoder.frozen))
+        for name, encoder in params.encoders.items()
+    }
+    return params.replace(encoders=encoders, words=None if recipe.word_rows_only else params.words)
+
+
+def _completed(part: Params, whole: Params) -> Params:
+    return jax.tree.map(lambda new, old: old if new is None else new, part, whole, is_leaf=lambda x: x is None)
 
 
 def init_state(params: Params, recipe: Recipe) -> State:
@@ -54,7 +67,7 @@ def _paced(updates: Params) -> Params:
     """Gates and biases are few and must travel far. An encoder sets its own pace."""
     scale = optax.tree.scale
     return updates.replace(
-        encoders={name: scale(encoder.pace, encoder) for name, encoder in updates.encoders.items()},
+        encoders={name: encoder and scale(encoder.pace, encoder) for name, encoder in updates.encoders.items()},
         gates=scale(_GATE_PACE, updates.gates),
         kind_bias=scale(K("biaspace", 3.0), updates.kind_bias),
     )
@@ -69,7 +82,8 @@ def make_step(recipe: Recipe, mesh: Mesh) -> Callable[[State, Tables, Examples],
         examples = examples.replace(weights=examples.weights / jax.lax.psum(examples.weights.sum(), AXIS))
         seed = state.step.astype(jnp.uint32) + jnp.uint32(recipe.seed * 0x9E3779B1 % 2**32)
 
-        def loss_of(params: Params, vectors: dict) -> Array:
+        def loss_of(trained: Params, vectors: dict) -> Array:
+            params = _completed(trained, state.params)
             vectors = vectors if recipe.word_rows_only else embed(params.words, batch)
             return cloze_loss(params, vectors, tables, examples, seed, rate=recipe.dropout, dtype=recipe.dtype)
 
@@ -79,13 +93,13 @@ def make_step(recipe: Recipe, mesh: Mesh) -> Callable[[State, Tables, Examples],
         loss, gradients = jax.lax.psum((loss, gradients), AXIS)
         rate = recipe.learning_rate(state.step)
         updates, adam = _ADAM.update(gradients, state.adam)
-        updated = optax.tree.add_scale(_for_adam(params, recipe), -rate, _paced(updates))
+        updated = _completed(optax.tree.add_scale(_for_adam(params, recipe), -rate, _paced(updates)), params)
 
         words, sums = params.words, state.word_sums
         if recipe.word_rows_only:
             tokens = {name: text.tokens for name, text in batch.texts.items()}
             for pair in zip(jax.tree.leaves(tokens), jax.tree.leaves(d_vectors), strict=True):
-                words, sums = row_adagrad(words, sums, *jax.lax.all_gather(pair, AXIS), _WORD_PACE * rate)
+                words, sums = row_adagrad(words, sums, *jax.lax.all_gather(pair, AXIS), recipe.word_pace * rate)
             updated = updated.replace(words=words)
         return State(updated, adam, sums, state.step + 1), loss
 

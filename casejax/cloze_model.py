@@ -15,7 +15,6 @@ from casejax.corpus.keys import KEYS
 from casejax.corpus.shelves import Shelves
 from casejax.corpus.vocabulary import Vocabulary
 from casejax.errors import InputError
-from casejax.knob import K
 from casejax.model.batch import Batch
 from casejax.model.channels import Tables
 from casejax.model.fusion import LANGUAGE_MODEL, Params, calibrated_logits, contributions, predict
@@ -113,7 +112,7 @@ class Model(Answerer):
     @functools.cached_property
     def _batch_size(self) -> int:
         """On a CPU, few enough that the logits stay in its cache."""
-        cells = 2**21 if jax.default_backend() == "cpu" else 2 ** K("gpucells", 24)
+        cells = 2**21 if jax.default_backend() == "cpu" else 2**23
         return min(max(_padded(cells // len(self.answers)) // 2, 8), cells >> 12) * jax.local_device_count()
 
     def _start(

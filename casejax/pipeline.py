@@ -101,12 +101,6 @@ def train(settings: Settings, out: str | Path) -> dict[str, Any] | None:
         if not is_leader():
             return None
 
-        from casejax.knob import K
-
-        if K("quick", 0):
-            with whole(run.weights) as draft:
-                save_tree(draft, model.params)
-            return score_splits(model, {"dev": prepared.questions["dev"]}, description.commonest)
         log.info("calibrating and scoring")
         errors = calibrate(model, prepared.questions)
         with whole(run.weights) as draft:

@@ -1,11 +1,8 @@
 """The channels and the training settings that suit a corpus."""
 
-import fnmatch
 from typing import NamedTuple
 
 from casejax.config import Settings
-from casejax.corpus.keys import NGRAMS
-from casejax.knob import K
 from casejax.model.channels import Channel
 
 
@@ -17,10 +14,16 @@ class Corpus(NamedTuple):
     outside_tables: int
 
 
+SMALL = 200_000
+"""A corpus with fewer clozes in its posts is small."""
+_NGRAMS = "left", "right", "left2", "right2", "around"
+
+
 def _channel(keys: str, table: str) -> Channel:
     source, kind = table.split(".")
-    place = {"outside": f"outside table {int(kind) + 1 if kind.isdigit() else ''}", "spelling": f"spelling ({kind})"}
-    return Channel(f"{keys} in {place.get(source, source)}", keys, table)
+    if source == "outside":
+        source = f"outside table {int(kind) + 1}"
+    return Channel(f"{'tags' if keys == 'context' else keys} in {source}", keys, table)
 
 
 def paper_channels(corpus: Corpus) -> list[Channel]:
@@ -28,45 +31,55 @@ def paper_channels(corpus: Corpus) -> list[Channel]:
 
 
 def gated_channels(corpus: Corpus) -> list[Channel]:
-    sources = ["posts", "questions"] if corpus.question_clozes else ["posts"]
-    topics = [f"{source}.topics" for source in sources]
     outside = [f"outside.{number}" for number in range(corpus.outside_tables)]
+    # Questions say more about questions than posts do, once there are enough of them.
+    topics = "questions.topics" if corpus.question_clozes >= 10_000 else "posts.entities"
+    in_questions = *_NGRAMS, "second-left", "second-right", *(("related-left", "related-right") if outside else ())
     return [
-        *(_channel("context", table) for table in topics[:1] + outside),
-        *(_channel(keys, table) for table in topics[-1:] + outside for keys in ("parts", "mentions")),
-        *(_channel(keys, f"{source}.{keys}") for source in sources for keys in list(NGRAMS)[:5]),
-        *(
-            _channel(keys, f"questions.{keys}")
-            for keys in (
-                "second-left,second-right," + "related-left,related-right," * bool(outside) + K("qng", "")
-            ).split(",")
-            if keys and corpus.question_clozes
-        ),
-        *(_channel(keys, f"posts.{keys}") for keys in K("png", "").split(",") if keys),
-        *(_channel(keys, "spelling.same") for keys in ("tags", "answers", "inside")),
-        _channel("parts", "spelling.part"),
-        _channel("initials", "spelling.letters"),
+        *(_channel("context", table) for table in ("posts.entities", *outside)),
+        *(_channel(keys, table) for table in (topics, *outside) for keys in ("parts", "mentions")),
+        *(_channel(keys, f"posts.{keys}") for keys in _NGRAMS),
+        *(_channel(keys, f"questions.{keys}") for keys in in_questions if corpus.question_clozes),
+        Channel("spelling: is a tag", "tags", "spelling.same"),
+        Channel("spelling: is in the sentence", "answers", "spelling.same"),
+        Channel("spelling: is inside the head", "inside", "spelling.same"),
+        Channel("spelling: shares a part with the head", "parts", "spelling.part"),
+        Channel("spelling: is the initials", "initials", "spelling.letters"),
     ]
 
 
+def channels_on_posts(channels: tuple[Channel, ...]) -> tuple[Channel, ...]:
+    """The first stage is long, so it has only cheap channels. The others join for fine-tuning."""
+    return tuple(each for each in channels if each.name == "tags in posts" or each.table == "spelling.same")
+
+
 def paper_recipe(corpus: Corpus) -> Settings:
-    """Halving the rate every epoch would leave a small corpus a few dozen useful steps, so it gets its own schedule."""
-    return _small_recipe(corpus) if corpus.post_clozes < SMALL else {}
+    """Halving the rate every epoch would leave a small corpus few useful steps, so it gets its own schedule."""
+    if corpus.post_clozes >= SMALL:
+        return {}
+    epochs = _epochs(corpus, clozes=300_000, most=12)
+    return {"train": _small_batches(corpus) | {"epochs": epochs, "dropout": 0.3, "finetune_dropout": 0.3}}
 
 
-def _small_recipe(corpus: Corpus) -> Settings:
-    epochs = min(max(round(K("seen", 300_000) / max(corpus.post_clozes, 1)), 2), K("most", 12))
-    train = {"batch_size": 128 if corpus.post_clozes < 50_000 else 256, "schedule": "linear", "learning_rate": 4e-3}
-    return {"train": train | {"epochs": epochs, "dropout": 0.3, "finetune_dropout": 0.3}}
+def _epochs(corpus: Corpus, clozes: int, most: int) -> int:
+    return min(max(round(clozes / max(corpus.post_clozes, 1)), 2), most)
+
+
+def _small_batches(corpus: Corpus) -> dict[str, object]:
+    batch_size = 32 if corpus.post_clozes < 3_000 else 128 if corpus.post_clozes < 50_000 else 256
+    return {"batch_size": batch_size, "schedule": "linear", "learning_rate": 4e-3, "finetune_learning_rate": 4e-3}
 
 
 def gated_recipe(corpus: Corpus) -> Settings:
+    """A small corpus has one stage, with every channel, on all its posts and questions."""
     if corpus.post_clozes < SMALL:
-        small = _small_recipe(corpus)["train"]
-        mix = {"finetune_epochs": small["epochs"], "finetune_learning_rate": small["learning_rate"]}
-        return {"train": small | mix | {"epochs": 0, "finetune_posts": corpus.post_clozes}}
+        mix = {"finetune_epochs": _epochs(corpus, clozes=200_000, most=4), "finetune_posts": corpus.post_clozes}
+        return {
+            "model": {"units": 64, "readout": 128},
+            "train": _small_batches(corpus) | mix | {"epochs": 0, "finetune_dropout": 0.5},
+        }
     return {
-        "model": {"units": 128, "word_size": 128, "readout": 384},
+        "model": {"units": 192, "word_size": 128, "readout": 384},
         "train": {
             "schedule": "linear",
             "epochs": 2,
@@ -74,28 +87,15 @@ def gated_recipe(corpus: Corpus) -> Settings:
             "dropout": 0.2,
             "finetune_epochs": 4,
             "finetune_learning_rate": 3.5e-3,
-            "finetune_dropout": 0.4,
-            "finetune_mix": 0.3,
-            "finetune_posts": max(80_000 - corpus.question_clozes, 0),
+            "finetune_dropout": 0.45,
+            "finetune_mix": 0.4,
+            "finetune_posts": 0 if corpus.question_clozes >= 10_000 else SMALL,
         },
     }
 
 
-SMALL = 200_000
-"""A corpus with fewer clozes in its posts is small."""
-
-
-def channels_on_posts(channels: tuple[Channel, ...]) -> tuple[Channel, ...]:
-    """The first stage is long, so it has only the tags' counts. The other channels join for fine-tuning."""
-    return tuple(
-        channel
-        for channel in channels
-        if any(fnmatch.fnmatch(channel.name, p) for p in K("pre", "context in posts,*(same)").split(","))
-    )
-
-
 def pretrained_recipe(corpus: Corpus) -> Settings:
     """Laid over a system's recipe. A pretrained encoder is dear, so it reads as few posts as it can."""
-    if corpus.question_clozes < 10_000:
-        return {"train": {"batch_size": 64, "finetune_epochs": 3, "finetune_posts": min(corpus.post_clozes, 30_000)}}
-    return {"train": {"finetune_epochs": 2, "finetune_mix": 0, "finetune_posts": 0, "finetune_batch_size": 64}}
+    posts = 0 if corpus.question_clozes >= 10_000 else 30_000
+    steps = {"finetune_epochs": 2, "finetune_batch_size": 64, "finetune_learning_rate": 1.5e-3}
+    return {"train": steps | {"finetune_mix": 0, "finetune_posts": posts, "finetune_dropout": 0.3}}

@@ -10,7 +10,6 @@ from casejax.config import Config
 from casejax.corpus.prepared import Prepared
 from casejax.corpus.vocabulary import Vocabulary
 from casejax.errors import InputError
-from casejax.knob import K
 from casejax.loading import WORD_SCALE, fresh_params, load_weights
 from casejax.model.channels import Channel
 from casejax.model.fusion import Params
@@ -19,6 +18,8 @@ from casejax.progress import log
 from casejax.run.folder import RunFolder
 from casejax.sources.vectors import read_vectors
 from casejax.training.skipgram import skip_gram
+
+_ANSWER_SCALE = 0.3
 
 
 def starting_params(
@@ -30,8 +31,10 @@ def starting_params(
         found, vectors = _word_vectors(config, prepared)
         lengths = np.sqrt((vectors[found] ** 2).mean(-1, keepdims=True))
         params.words[found] = WORD_SCALE * vectors[found] / np.maximum(lengths, 1e-6)
-        if K("tie", 0.3):
-            params.output.weight[-vectors.shape[1] :] = K("tie", 0.3) * params.words[vocabulary.answer_words].T
+        if params.readout and params.output:
+            # Answers that posts use alike then start alike, which helps most those that no question has.
+            size = min(config.model.readout, config.model.word_size)
+            params.output.weight[:size] = _ANSWER_SCALE * params.words[vocabulary.answer_words, :size].T
     for part in parts.values():
         params = part.start(params)
     return _inherit(params, vocabulary, RunFolder(config.train.init_from)) if config.train.init_from else params
@@ -41,7 +44,7 @@ def _word_vectors(config: Config, prepared: Prepared) -> tuple[np.ndarray, np.nd
     size, words = config.model.word_size, prepared.vocabulary.words[: prepared.vocabulary.stored.vectors]
     if config.model.vectors == "skip-gram":
         folder = prepared.cached(
-            f"skip-gram.{size}{K('sgname', '')}", lambda new: np.save(new / "vectors.npy", skip_gram(prepared, size))
+            f"skip-gram.{size}", lambda new: np.save(new / "vectors.npy", skip_gram(prepared, size))
         )
         return np.ones(len(words), bool), np.load(folder / "vectors.npy")
     path = Path(config.data.root).expanduser() / Path(config.model.vectors).expanduser()
@@ -61,9 +64,10 @@ def _inherit(params: Params, vocabulary: Vocabulary, run: RunFolder) -> Params:
     def shapes(params: Params) -> object:
         return jax.tree.map(np.shape, (params.encoders, params.readout)), params.words.shape[1]
 
-    if shapes(old) != shapes(params):
+    if shapes(old) != shapes(params) or not (old.output and params.output):
         raise InputError(
-            f"train.init_from: {run.path} has other encoders or sizes; leave the [model] settings as they were"
+            f"train.init_from: {run.path} has other encoders or sizes, or no weights for answers; "
+            "leave the [model] settings as they were"
         )
     rows = older.number(vocabulary.words[: len(params.words)])[0]
     has_vector = rows < len(old.words)

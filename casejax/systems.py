@@ -4,17 +4,15 @@ import dataclasses
 import fnmatch
 from collections.abc import Callable
 
-import jax.numpy as jnp
-
 from casejax.baselines import heuristics, neural
 from casejax.baselines.index import Size
 from casejax.baselines.ngram import ngram
 from casejax.baselines.reader import gated_attention_reader, reader_recipe
 from casejax.config import Config, ModelConfig, Settings, merge, to_config
-from casejax.corpus.feeds import SweepFeed, TopicFeed
+from casejax.corpus.feeds import BAGS, SweepFeed, TopicFeed
 from casejax.errors import InputError
 from casejax.model.channels import Channel
-from casejax.model.encoders import Topic, init_bigru
+from casejax.model.encoders import init_bigru, init_topic
 from casejax.part import EncoderKind, simple
 from casejax.recipes import Corpus, gated_channels, gated_recipe, paper_channels, paper_recipe, pretrained_recipe
 
@@ -32,7 +30,7 @@ _READERS = {f"ga-{suffix}": gated_attention_reader(size) for suffix, size in _SI
 
 ENCODERS = {
     "bigru": simple(lambda key, model: init_bigru(key, model.word_size, model.units), SweepFeed()),
-    "topic": simple(lambda key, model: Topic(jnp.full(model.word_size, 0.5, jnp.float32)), TopicFeed()),
+    "topic": simple(lambda key, model: init_topic(len(BAGS), model.word_size), TopicFeed()),
     "window": neural.WINDOW,
     "bigru-pt-1": neural.prepended(1),
     "bigru-pt-5": neural.prepended(5),

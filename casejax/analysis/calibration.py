@@ -12,13 +12,13 @@ _COVERAGES = (0.1, 0.25, 0.5, 0.75, 1.0)
 _PRIOR_STRENGTH = 10
 
 
-def _bins(confidence: np.ndarray) -> np.ndarray:
+def confidence_bins(confidence: np.ndarray) -> np.ndarray:
     return np.minimum((confidence * _BINS).astype(int), _BINS - 1)
 
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
     """The mean gap between the top answer's probability and its accuracy, over ten bins of equal width."""
-    return float(np.abs(np.bincount(_bins(confidence), confidence - right)).sum() / len(right))
+    return float(np.abs(np.bincount(confidence_bins(confidence), confidence - right)).sum() / len(right))
 
 
 def accuracy_by_coverage(confidence: np.ndarray, right: np.ndarray) -> list[dict[str, float]]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from casejax.analysis.calibration import _bins
+from casejax.analysis.calibration import confidence_bins
 from casejax.analysis.embeddings import clusters, flatten, nearest
 
 Points = Sequence[tuple[float, float]]
@@ -65,7 +65,7 @@ def _shares(title: str) -> Axis:
 
 
 def calibration_charts(confidence: np.ndarray, right: np.ndarray) -> list[Chart]:
-    bins = _bins(confidence)
+    bins = confidence_bins(confidence)
     binned = [bins == number for number in np.unique(bins)]
     surest = [confidence >= least for least in np.quantile(confidence, np.linspace(0.95, 0, 20), method="higher")]
     return [

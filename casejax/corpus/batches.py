@@ -25,7 +25,7 @@ def schedule(
 ) -> np.ndarray:
     """The sentences of every batch, [epochs, steps, sentences or -1].
 
-    Each epoch has the sentences `always`, and posts with about `post_clozes` clozes, which go on where the last stopped.
+    Each epoch has the sentences `always`, and posts with about `post_clozes` clozes, taking up where the last left off.
     """
     bounds, clozes, random = prepared.sentence_clozes, prepared.clozes, np.random.default_rng(seed)
     blanks = np.diff(bounds)

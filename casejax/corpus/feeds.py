@@ -9,7 +9,7 @@ from casejax.corpus.clozes import Context, context_of
 from casejax.corpus.keys import KEYS
 from casejax.corpus.packing import envelope, lay_out, spread
 from casejax.corpus.vocabulary import Vocabulary
-from casejax.model.batch import BAGS, Bags, Packed, Sides
+from casejax.model.batch import Bags, Packed, Sides
 
 if TYPE_CHECKING:
     from casejax.corpus.prepared import Prepared
@@ -77,6 +77,10 @@ class SweepFeed(Feed):
             return Packed(prepared.vocabulary.vector_rows(tokens).reshape(shape), opens.reshape(shape), neighbours)
 
         return pack
+
+
+BAGS = "context", "parts", "mentions", "words", "related"
+"""The kinds of keys whose word vectors the topic encoder pools."""
 
 
 class TopicFeed(Feed):

@@ -41,12 +41,12 @@ def tags_or_mentions(context: Context) -> np.ndarray:
 
 
 def entities(context: Context) -> np.ndarray:
+    """What a cloze is counted under: its tags and the tags that its sentence mentions."""
     return np.hstack([context.tags, _rarest(context, context.vocabulary.entity_rarity, 10)])
 
 
 def topics(context: Context) -> np.ndarray:
-    rarity = context.vocabulary.entity_rarity + context.vocabulary.content_rarity
-    return np.hstack([context.tags, KEYS["parts"](context), _rarest(context, rarity, 12)])
+    return np.hstack([entities(context), KEYS["parts"](context)])
 
 
 def _from_head(find: Callable[[str, Vocabulary], Iterator[int]], width: int, context: Context) -> np.ndarray:
@@ -124,12 +124,6 @@ NGRAMS: dict[str, Callable[[Context], np.ndarray]] = {
     "second-right": lambda context: _word(context, 2),
     "related-left": lambda context: _pair(related(context)[:, :1], _word(context, -1)),
     "related-right": lambda context: _pair(related(context)[:, :1], _word(context, 1)),
-    "r3-left": lambda context: _pair(related(context)[:, 1:3], _word(context, -1)),
-    "r3-right": lambda context: _pair(related(context)[:, 1:3], _word(context, 1)),
-    "p-left": lambda context: _pair(KEYS["parts"](context), _word(context, -1)),
-    "p-right": lambda context: _pair(KEYS["parts"](context), _word(context, 1)),
-    "m-left": lambda context: _pair(KEYS["mentions"](context), _word(context, -1)),
-    "m-right": lambda context: _pair(KEYS["mentions"](context), _word(context, 1)),
 }
 KEYS: dict[str, Callable[[Context], np.ndarray]] = {
     "tags": lambda context: context.tags,

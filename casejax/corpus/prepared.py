@@ -47,9 +47,9 @@ def prepare(data: DataConfig) -> "Prepared":
 def _making(path: Path) -> Iterator[Path | None]:
     """Yields a draft of `path` to write, under a lock, or None if it is there already."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(path.with_name(f".{path.name}.lock")):
-        with contextlib.nullcontext() if path.exists() else whole(path) as draft:
-            yield draft
+    lock = filelock.FileLock(path.with_name(f".{path.name}.lock"))
+    with lock, contextlib.nullcontext() if path.exists() else whole(path) as draft:
+        yield draft
 
 
 class Prepared:

@@ -28,18 +28,9 @@ class Sides(struct.PyTreeNode):
     tokens: Int[Array, "Q 2 L"]
 
 
-class Bag(struct.PyTreeNode):
-    """Some words for each blank, in no order."""
-
-    tokens: Int[Array, "Q K"]
-
-
-from casejax.knob import K
-
-BAGS = K("bags", "context,parts,mentions,words,related").split(",")
-
-
 class Bags(struct.PyTreeNode):
+    """A few sets of words for each blank."""
+
     tokens: list[Int[Array, "Q K"]]
 
 

@@ -106,7 +106,8 @@ class Bert(Encoder):
     """Brings the state to the size of the other encoders', so that one learning rate suits all of W."""
     architecture: Architecture = struct.field(pytree_node=False)
 
-    pace: ClassVar[float] = 0.04
+    pace: ClassVar[float] = 0.06
+    is_deep: ClassVar[bool] = True
     frozen: ClassVar[tuple[str, ...]] = ("embeddings", "gain")
 
     @property

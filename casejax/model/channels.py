@@ -10,14 +10,15 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, Int
 
-from casejax.knob import K
 from casejax.model.batch import Batch, Kind, by_kind
 from casejax.model.layers import matmul
 from casejax.model.tables import Own, Table, look_up, row_totals
 
 FLOOR = 1e-4
 """Added to the paper's g, which is zero for an answer never seen with the tag."""
-_SMOOTHING = K("smooth", 3.0)
+_SMOOTHING = 3.0
+_SHARPNESS = 50.0
+_GATE_SLOPE = 0.01
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,12 +66,12 @@ def _rough_log1p(x: Array) -> Array:
 
 
 def log_evidence(share: Array, rarity: Array) -> Array:
-    """log g for a gated channel."""
-    return _rough_log1p(share * rarity)
+    """log g for a gated channel: log(1 + 50 share / P(answer) ** 0.4)."""
+    return _rough_log1p(share * (_SHARPNESS * rarity))
 
 
 class Gates(struct.PyTreeNode):
-    """Each channel's gate: a constant for the kind of cloze, plus maps of the state and of how much each channel found."""
+    """Each channel's gate: a constant for the kind of cloze, plus maps of the state and of the rows' totals."""
 
     constant: Float[Array, "kinds G"]
     from_state: Float[Array, "D G"]
@@ -121,8 +122,8 @@ def add_gated_evidence(
 
     opened = (
         by_kind(gates.constant, batch)
-        + K("fromh", 0.01) * matmul(h, gates.from_state)
-        + K("froms", 0.01) * matmul(sizes, gates.from_sizes)
+        + _GATE_SLOPE * matmul(h, gates.from_state)
+        + _GATE_SLOPE * matmul(sizes, gates.from_sizes)
     )
     opened *= 1 if only is None else only[None]
     for table, rows, own, owners, spread in asked:

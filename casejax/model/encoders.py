@@ -8,7 +8,7 @@ from flax import struct
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from casejax.model.batch import BAGS, PADDING, Bags, Packed, Sides
+from casejax.model.batch import PADDING, Bags, Packed, Sides
 from casejax.model.gru import GRU, gru_scan, init_gru, state_at_blank
 
 
@@ -23,6 +23,9 @@ class Encoder(struct.PyTreeNode):
 
     scores_answers: ClassVar[bool] = False
     """Whether its state is the logits themselves, as a reader's is. Such an encoder stands alone."""
+
+    is_deep: ClassVar[bool] = False
+    """Whether its state goes straight to W, past the readout layer."""
 
     @property
     def size(self) -> int:
@@ -67,17 +70,21 @@ def init_bigru(key: Array, inputs: int, units: int) -> BiGRU:
 
 
 class Topic(Encoder):
-    """The mean vector of the tags and the sentence's rarest words: what it is about, however far from the blank."""
+    """The pooled vectors of each bag of words: what a sentence is about, however far from the blank."""
 
-    scale: Float[Array, " E"]
+    scales: Float[Array, "bags E"]
 
     @property
     def size(self) -> int:
-        return len(self.scale) * len(BAGS)
+        return self.scales.size
 
     def states(self, text: Bags, vectors: list[Array], dtype: DTypeLike) -> Float[Array, "Q bags*E"]:
-        def pooled(tokens: Array, vectors: Array) -> Array:
+        def pooled(scale: Array, tokens: Array, vectors: Array) -> Array:
             present = (tokens != PADDING).astype(jnp.float32)[..., None]
-            return self.scale[None] * (present * vectors).sum(1) * jax.lax.rsqrt(present.sum(1) + 1)
+            return scale[None] * (present * vectors).sum(1) * jax.lax.rsqrt(present.sum(1) + 1)
 
-        return jnp.concatenate([*map(pooled, text.tokens, vectors)], axis=-1)
+        return jnp.concatenate([*map(pooled, self.scales, text.tokens, vectors)], axis=-1)
+
+
+def init_topic(bags: int, inputs: int) -> Topic:
+    return Topic(jnp.full((bags, inputs), 0.5, jnp.float32))

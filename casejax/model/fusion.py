@@ -9,13 +9,13 @@ from flax import struct
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from casejax.knob import K
 from casejax.model.batch import Batch, Kind, by_kind
 from casejax.model.channels import Gates, Tables, add_gated_evidence, cooccurrence_log_prior, gather_keys, init_gates
 from casejax.model.encoders import Encoder
 from casejax.model.layers import Dense, dense, init_dense
 
 LANGUAGE_MODEL = "language model"
+DEEP_SHARE = 0.6
 
 
 class Params(struct.PyTreeNode):
@@ -37,12 +37,14 @@ def init_params(
     """`gated` names the channels that have gates."""
     readout_key, output_key = jax.random.split(key)
     size = sum(encoder.size for encoder in encoders.values())
+    deep = sum(encoder.size for encoder in encoders.values() if encoder.is_deep)
+    readout *= size > deep
     has_states = any(not encoder.scores_answers for encoder in encoders.values())
     return Params(
         words=words,
         encoders=encoders,
-        readout=init_dense(readout_key, size, readout) if readout else None,
-        output=init_dense(output_key, readout or size, answers, gain=0.3) if has_states else None,
+        readout=init_dense(readout_key, size - deep, readout) if readout else None,
+        output=init_dense(output_key, readout + deep if readout else size, answers, gain=0.3) if has_states else None,
         kind_bias=jnp.zeros((len(Kind), answers)) if gated else None,
         gates=init_gates(size, gated) if gated else None,
         log_temperature=jnp.zeros(len(Kind)),
@@ -55,26 +57,34 @@ def embed(words: Float[Array, "V E"], batch: Batch) -> dict[str, Array | None]:
 
 
 def encode_states(params: Params, batch: Batch, vectors: dict, dtype: DTypeLike = jnp.float32) -> Float[Array, "Q D"]:
-    """h: the states of all encoders, end to end in the order of their names. One with no text to read has zeros."""
+    """h: the states of all encoders, end to end by name and deep ones last. One with no text has zeros."""
     states = [
         encoder.states(batch.texts[name], vectors[name], dtype)
         if name in batch.texts
         else jnp.zeros((len(batch.kinds), encoder.size))
-        for name, encoder in sorted(params.encoders.items())
+        for name, encoder in sorted(params.encoders.items(), key=lambda item: (item[1].is_deep, item[0]))
     ]
     return jnp.concatenate([jnp.zeros((len(batch.kinds), 0)), *states], axis=-1)
 
 
-def language_model(params: Params, batch: Batch, h: Float[Array, "Q D"], dtype: DTypeLike) -> Float[Array, "Q A"]:
-    """log f = W h + b."""
+def experts(params: Params, batch: Batch, h: Float[Array, "Q D"], dtype: DTypeLike) -> list[Float[Array, "Q A"]]:
+    """W h + b. A deep encoder beside shallow ones gives a second opinion, from its own rows of W."""
     if params.output is None:
-        return h if params.encoders else jnp.zeros((len(h), 1))
-    logits = dense(
-        params.output,
-        getattr(jax.nn, K("act", "gelu"))(dense(params.readout, h, dtype)) if params.readout else h,
-        dtype,
-    )
-    return logits if params.kind_bias is None else logits + by_kind(params.kind_bias, batch)
+        return [h if params.encoders else jnp.zeros((len(h), 1))]
+    views = [(params.output, h)]
+    if params.readout:
+        shallow, deep = jnp.split(h, [len(params.readout.weight)], axis=-1)
+        near, far = (Dense(w, params.output.bias) for w in jnp.split(params.output.weight, [len(params.readout.bias)]))
+        views = [(near, jax.nn.gelu(dense(params.readout, shallow, dtype)))]
+        views += [(far, deep)] * any(params.encoders[name].is_deep for name in batch.texts)
+    bias = 0 if params.kind_bias is None else by_kind(params.kind_bias, batch)
+    return [dense(layer, x, dtype) + bias for layer, x in views]
+
+
+def language_model(params: Params, batch: Batch, h: Float[Array, "Q D"], dtype: DTypeLike) -> Float[Array, "Q A"]:
+    """log f: a weighted mean of the `experts`."""
+    first, *deep = experts(params, batch, h, dtype)
+    return (1 - DEEP_SHARE) * first + DEEP_SHARE * deep[0] if deep else first
 
 
 def add_evidence(params: Params, tables: Tables, batch: Batch, h: Array, logits: Array) -> Float[Array, "Q A"]:

@@ -5,11 +5,13 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike, DTypeLike
 from jaxtyping import Array, Float, Int
 
-from casejax.knob import K
 from casejax.model.batch import Examples
 from casejax.model.channels import Tables
-from casejax.model.fusion import Params, encode_states, fuse
+from casejax.model.fusion import Params, add_evidence, encode_states, experts
 from casejax.model.layers import dropout
+
+_INPUT_DROPOUT = 0.4
+"""The rate on word vectors, as a share of the rate on states."""
 
 
 def cloze_loss(
@@ -26,14 +28,17 @@ def cloze_loss(
     batch = examples.batch
     vectors = {
         name: jax.tree.map(
-            lambda x, tokens: dropout(x, tokens, 2 * seed, rate * K("indrop", 0.4)), vectors[name], text.tokens
+            lambda x, tokens: dropout(x, tokens, 2 * seed, _INPUT_DROPOUT * rate), vectors[name], text.tokens
         )
         for name, text in batch.texts.items()
     }
     h = dropout(
         encode_states(params, batch, vectors, dtype), examples.names, 2 * seed + 1, rate if params.output else 0
     )
-    return cross_entropy(fuse(params, tables, batch, h, dtype), examples.answers, examples.weights)
+    # Each expert is fused and scored alone. Under one joint loss the quicker learner starves the other.
+    opinions = experts(params, batch, h, dtype)
+    fused = [add_evidence(params, tables, batch, h, logits) for logits in opinions]
+    return sum(cross_entropy(logits, examples.answers, examples.weights) for logits in fused) / jnp.float32(len(fused))
 
 
 def cross_entropy(logits: Float[Array, "Q A"], answers: Int[Array, " Q"], weights: Float[Array, " Q"]) -> Array:

@@ -10,14 +10,14 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, Int
 
-from casejax.knob import K
 from casejax.model.layers import matmul
 
 Form = Callable[[Array, Array], Array]
 """From an answer's share of a row, and the answer's rarity, to evidence. Zero gives zero, so rows stay sparse."""
 
-_DENSE_CELLS_PER_COUNT = K("cells", 8)
+_DENSE_CELLS_PER_COUNT = 6
 _QUESTIONS_IN_CACHE = 8
+_RARITY_POWER = 0.4
 
 
 class Table(struct.PyTreeNode):
@@ -33,7 +33,7 @@ class Table(struct.PyTreeNode):
     dense: Float[Array, "heavy A"]
     totals: Float[Array, " rows"]
     rarity: Float[Array, " A"]
-    """1 / P(answer), over the whole table."""
+    """P(answer) ** -0.4, over the whole table. A power of 0 would make evidence of shares, and 1 of lift."""
     width: int = struct.field(pytree_node=False)
 
 
@@ -55,7 +55,7 @@ def make_table(starts: np.ndarray, answers: np.ndarray, counts: np.ndarray, size
         dense_rows,
         dense,
         np.diff(np.append(0, np.cumsum(counts, dtype=np.float64))[starts]).astype(np.float32),
-        (K("sharp", 800.0) * (popularity.sum() / popularity / 1000) ** K("power", 0.4)).astype(np.float32),
+        ((popularity.sum() / popularity) ** _RARITY_POWER).astype(np.float32),
     )
     return Table(*jax.device_put(arrays), width=width)  # type: ignore[misc]
 

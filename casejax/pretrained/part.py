@@ -51,10 +51,8 @@ def open_part(model: ModelConfig, vocabulary: Vocabulary, folder: Path) -> Part:
         bert = Checkpoint(model.encoder).bert()
         if bert.architecture != architecture:
             raise InputError(f"model.encoder: {model.encoder} has changed since it was first read; delete {folder}")
-        # Behind a readout layer, W's rows are not the encoder's units.
-        if params.output is not None and params.readout is None:
-            first = sum(encoder.size for name, encoder in params.encoders.items() if name < _NAME)
-            params.output.weight[first : first + bert.size] = answer_weights(bert, splitter, vocabulary)
+        if params.output is not None:
+            params.output.weight[-bert.size :] = answer_weights(bert, splitter, vocabulary)
         return params.replace(encoders=params.encoders | {_NAME: bert})
 
     feed = PieceFeed(splitter, architecture.positions)

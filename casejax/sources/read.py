@@ -57,6 +57,7 @@ def input_files(data: DataConfig) -> list[Path]:
     files += filter(None, [_candidates_file(data), *_question_files(data).values()])
     files += [path for name in data.docstrings for path, _ in docstrings.find_modules(name, _root(data))]
     files += quasar.corpus_files(release) if (release := _release(data)) else []
+    files += sorted(release.glob("contexts/*/*.json*")) if release else []
     files += [table.path for table in _site_tables(data).values()]
     return list(dict.fromkeys(files))
 

@@ -9,15 +9,14 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from casejax.corpus.prepared import Prepared
-from casejax.knob import K
 from casejax.progress import progress
 from casejax.training.rows import row_adagrad
 
 _BLOCKS, _BLOCK, _SAMPLES = 128, 32, 16
-_WINDOW, _NEGATIVES = K("win", 6), 5
-_TOKEN_BUDGET, _MOST_EPOCHS = K("budget", 36_000_000), 20
+_WINDOW, _NEGATIVES = 6, 5
+_TOKEN_BUDGET, _MOST_EPOCHS = 36_000_000, 20
 _SENTENCES_IN_MEMORY = 2**21
-_SUBSAMPLING, _RATE = 1e-4, K("sgrate", 0.15)
+_SUBSAMPLING, _RATE = 1e-4, 0.15
 
 Table = tuple[Float[Array, "V E"], Float[Array, " V"]]
 

@@ -11,7 +11,6 @@ from flax import struct
 from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Float, Int
 
-from casejax.knob import K
 from casejax.model.batch import Examples
 from casejax.model.channels import Tables
 from casejax.model.fusion import Params, embed
@@ -20,7 +19,7 @@ from casejax.training.mesh import AXIS
 from casejax.training.rows import row_adagrad
 
 _ADAM = optax.scale_by_adam()
-_GATE_PACE = K("gatepace", 10.0)
+_GATE_PACE = 10.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,12 +63,11 @@ def init_state(params: Params, recipe: Recipe) -> State:
 
 
 def _paced(updates: Params) -> Params:
-    """Gates and biases are few and must travel far. An encoder sets its own pace."""
+    """Gates are few and must travel far. An encoder sets its own pace."""
     scale = optax.tree.scale
     return updates.replace(
         encoders={name: encoder and scale(encoder.pace, encoder) for name, encoder in updates.encoders.items()},
         gates=scale(_GATE_PACE, updates.gates),
-        kind_bias=scale(K("biaspace", 3.0), updates.kind_bias),
     )
 
 

@@ -1,0 +1,84 @@
+import json
+
+import pytest
+
+from casejax.cli.main import run
+from tests.toy import flags, settings_for
+
+TEXT = "libaa is a framework written in ___"
+
+
+@pytest.fixture
+def command(capfd):
+    def call(*words, status=0):
+        assert run([str(word) for word in words]) == status, capfd.readouterr().err
+        out, err = capfd.readouterr()
+        return err if status else out
+
+    return call
+
+
+def test_predict_prints_what_fill_returns(command, gated, gated_run):
+    expected = [answer._asdict() for answer in gated.fill(TEXT, ["libaa"], top_k=2)]
+    assert json.loads(command("predict", gated_run, "--top-k", 2, TEXT, "--tags", "libaa", "--json")) == expected
+    assert command("predict", gated_run, TEXT, "--tags", "libaa").splitlines()[1].startswith("Python")
+    assert "counts alone" in command("predict", gated_run, TEXT, "--tags", "libaa", "--explain")
+
+
+def test_files_of_questions_and_an_answer_that_is_no_candidate_counts_as_wrong(command, gated_run, tmp_path):
+    file = tmp_path / "questions.csv"
+    file.write_text(f"Question;Answer;Tags\n{TEXT};python;libaa\n{TEXT};cobol;libaa\n")
+    lines = [json.loads(line) for line in command("predict", gated_run, "--input", file).splitlines()]
+    assert [(line["question"], line["answers"][0]["answer"]) for line in lines] == [(TEXT, "Python")] * 2
+    scores = json.loads(
+        command("eval", gated_run, "--questions", file, "--json", "--predictions", tmp_path / "out.jsonl")
+    )
+    assert [scores[key] for key in ("questions", "accuracy", "top5", "mrr")] == [2, 0.5, 0.5, 0.5]
+    assert [json.loads(line)["rank"] for line in (tmp_path / "out.jsonl").read_text().splitlines()] == [1, None]
+
+
+def test_eval_repeats_the_runs_own_scores(command, gated_run):
+    saved, scores = (
+        json.loads((gated_run / "scores.json").read_text()),
+        json.loads(command("eval", gated_run, "--json")),
+    )
+    assert (scores["mrr"], scores["held_out_posts"]["mrr"]) == (saved["test"]["mrr"], saved["test-posts"]["mrr"])
+
+
+def test_prepare_accounts_for_every_row(command, tmp_path):
+    (tmp_path / "tickets.csv").write_text('Summary,Labels\nThe VPN is down,"VPN, Printer"\nThe VPN is down,VPN\n,VPN\n')
+    words = "prepare", "--data.posts", tmp_path / "tickets.csv", "--data.columns", '{text = "Summary", tags = "Labels"}'
+    report = json.loads(command(*words, "--json"))
+    (fates,) = report["rows"].values()
+    assert (fates["kept"], sum(fates.values())) == (1, 3)
+    assert (report["commonest_mentions"], report["never_mentioned"]) == ({"VPN": 1}, ["Printer"])
+    assert "repeated text: 1" in command(*words)
+
+
+def test_cross_validation_scores_every_question(command, toy, tmp_path):
+    settings = settings_for(toy, "cc", epochs=0, finetune_epochs=0)
+    scores = json.loads(command("train", "--out", tmp_path, "--folds", 3, "--json", *flags(settings)))
+    assert scores["all folds"]["questions"] == sum(scores[f"fold-{fold}"]["questions"] for fold in range(3)) == 240
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["train", "--config", "missing.toml"], "missing.toml: No such file"),
+        (["train", "--data.posts", "missing.csv"], "missing.csv does not exist"),
+        (["train", "--data.posts", "empty.csv"], "empty"),
+        (["train", "--data.post", "empty.csv"], "did you mean data.posts"),
+        (["train", "--data.posts", "empty.csv", "--model.name", "case"], "the systems are"),
+        (["eval", "nowhere"], "not a run folder"),
+        (["eval", "RUN", "--questions", "missing.csv"], "missing.csv"),
+        (["predict", "RUN", "no blank"], "has no blank"),
+        (["predict", "RUN", "___ and ___"], "has 2 blanks"),
+        (["predict", "RUN"], "give one sentence"),
+        (["predict", "RUN", "___", "--topk", "3"], "unrecognised"),
+    ],
+)
+def test_bad_input_gets_one_message_and_status_2(command, gated_run, tmp_path, monkeypatch, words, cause):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty.csv").write_text("title,tags\n")
+    (message,) = command(*(gated_run if word == "RUN" else word for word in words), status=2).splitlines()
+    assert cause in message

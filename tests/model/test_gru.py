@@ -1,0 +1,84 @@
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from casejax import bidirectional_scan, gru_cell, gru_scan, init_gru, state_at_blank
+from tests import reference
+
+T, R, E, H = 6, 3, 4, 5
+FORWARD, BACKWARD = (reference.shaken(init_gru(jax.random.key(seed), E, H), seed) for seed in (0, 1))
+INPUTS, COTANGENT = (np.random.default_rng(0).normal(size=(T, R, n)).astype(np.float32) for n in (E, H))
+SEGMENTS = np.array([[0, 0, 0, 0, 0, 0], [0, 0, 1, 1, 1, 2], [0, 1, 2, 2, 3, 3]]).T
+
+
+def close(ours, theirs, tolerance=2e-5):
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=tolerance, rtol=tolerance), ours, theirs)
+
+
+def as_flax(gru):
+    (u, b), (w, c) = ([jnp.split(x, 3, -1) for x in (layer.weight, layer.bias)] for layer in (gru.input, gru.hidden))
+    inputs = {f"i{gate}": {"kernel": u[i], "bias": b[i] + c[i] * (gate != "n")} for i, gate in enumerate("rzn")}
+    return inputs | {"hr": {"kernel": w[0]}, "hz": {"kernel": w[1]}, "hn": {"kernel": w[2], "bias": c[2]}}
+
+
+def test_the_cell_and_its_gradient_match_flax_and_numpy():
+    def theirs(gru, h, x):
+        return nn.GRUCell(H).apply({"params": as_flax(gru)}, h, x)[0]
+
+    arguments = FORWARD, COTANGENT[0], INPUTS[0]
+    close(gru_cell(*arguments), theirs(*arguments))
+    close(gru_cell(*arguments), reference.cell(*reference.doubles(arguments)))
+    close(*(jax.vjp(cell, *arguments)[1](COTANGENT[1]) for cell in (gru_cell, theirs)))
+
+
+def test_the_scan_and_its_gradient_match_flax():
+    def theirs(forward, backward, inputs):
+        def sweep(gru, **way):
+            return nn.RNN(nn.GRUCell(H), time_major=True, **way).apply({"params": {"cell": as_flax(gru)}}, inputs)
+
+        return sweep(forward), sweep(backward, reverse=True, keep_order=True)
+
+    (ours, our_vjp), (flax, flax_vjp) = (jax.vjp(f, FORWARD, BACKWARD, INPUTS) for f in (bidirectional_scan, theirs))
+    close(ours, flax)
+    close(our_vjp((COTANGENT, -COTANGENT)), flax_vjp((COTANGENT, -COTANGENT)))
+
+
+def in_numpy(forward, backward, inputs):
+    states = np.zeros((2, T, R, H))
+    for t, r in np.ndindex(T, R):
+        inside = (SEGMENTS[:, r] == SEGMENTS[t, r]).nonzero()[0]
+        states[0, t, r] = reference.last_state(forward, inputs[inside[inside <= t], r])
+        states[1, t, r] = reference.last_state(backward, inputs[inside[inside >= t][::-1], r])
+    return states
+
+
+def test_a_packed_scan_and_its_gradient_match_float64():
+    arguments = FORWARD, BACKWARD, INPUTS
+    states, vjp = jax.vjp(jax.jit(lambda *a: jnp.stack(bidirectional_scan(*a, SEGMENTS))), *arguments)
+    close(states, in_numpy(*reference.doubles(arguments)))
+    leaves, structure = jax.tree.flatten(reference.doubles(arguments))
+    for place, gradient in enumerate(jax.tree.leaves(vjp(jnp.stack([COTANGENT] * 2)))):
+        step = 1e-6 * np.random.default_rng(place).normal(size=gradient.shape)
+        up, down = ([leaf + sign * step if i == place else leaf for i, leaf in enumerate(leaves)] for sign in (1, -1))
+        change = (in_numpy(*structure.unflatten(up)) - in_numpy(*structure.unflatten(down))) * COTANGENT
+        assert (gradient * step).sum() == pytest.approx(change.sum() / 2, rel=1e-3)
+
+
+def test_the_state_at_a_blank_reads_only_what_is_present():
+    sides = INPUTS.transpose(1, 0, 2)[:, None] * np.array([1, -1], np.float32)[:, None, None]
+    lengths = np.array([[0, 3], [4, 0], [2, 1]])
+    grus = reference.doubles((FORWARD, BACKWARD))
+    expected = [
+        np.concatenate([reference.last_state(grus[side], sides[q, side, : lengths[q, side]][::-1]) for side in (0, 1)])
+        for q in range(R)
+    ]
+    close(state_at_blank(FORWARD, BACKWARD, sides, np.arange(T) < lengths[..., None]), np.array(expected))
+
+
+def test_bfloat16_stays_close_to_float32():
+    def gradient(dtype):
+        return jax.grad(lambda gru: (gru_scan(gru, INPUTS, SEGMENTS == 2, dtype) * COTANGENT).sum())(FORWARD)
+
+    close(gradient(jnp.bfloat16), gradient(jnp.float32), 0.05)

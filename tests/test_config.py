@@ -1,0 +1,52 @@
+from pathlib import Path
+
+import pytest
+
+from casejax import InputError
+from casejax.config import read_settings, to_config
+from casejax.recipes import Corpus
+from casejax.systems import resolve
+
+TEXT = '[data]\nposts = "bière.csv"\n[train]\nepochs = 7\n'
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
+    (tmp_path / "c.toml").write_text(TEXT, encoding, newline="\r\n")
+    assert read_settings(tmp_path / "c.toml") == {"data": {"posts": ("bière.csv",)}, "train": {"epochs": 7}}
+
+
+def test_flags_beat_the_file_which_beats_the_recipe(tmp_path):
+    (tmp_path / "c.toml").write_text(TEXT)
+    flags = {
+        "data.posts": ["a", "b"],
+        "data.counts": ["[]"],
+        "data.site": ["2048"],
+        "data.columns": ['{text = "Body"}'],
+    }
+    config = resolve(read_settings(tmp_path / "c.toml", flags | {"train.dropout": ["0.5"]}), Corpus(10**6, 10**5, 0))
+    assert (config.data.posts, config.data.counts, config.data.site) == (("a", "b"), (), "2048")
+    assert (config.data.columns, config.train.epochs, config.train.dropout) == ({"text": "Body"}, 7, 0.5)
+    assert (config.model.name, config.train.schedule) == ("case-gated", "linear")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[train]\nepoch = 1", "did you mean train.epochs"),
+        ("[model]\nseed = 1", "did you mean train.seed"),
+        ("site = 'iot'", r"under one of the headings"),
+        ("[train]\nbatch_size = 0", "train.batch_size = 0"),
+        ("[train]\nepochs = ", "c.toml"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, text, cause):
+    (tmp_path / "c.toml").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_settings(tmp_path / "c.toml")
+
+
+@pytest.mark.parametrize("name", ["quickstart", "stackoverflow", "quasar_s", "stackexchange"])
+def test_the_shipped_configs_name_a_corpus(name):
+    data = to_config(read_settings(Path(__file__).parents[1] / "configs" / f"{name}.toml")).data
+    assert data.docstrings or data.posts or data.quasar or data.site

@@ -1,0 +1,156 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+
+import casejax
+from casejax.evaluation import outcomes
+from casejax.pipeline import assemble, plan, train
+from casejax.run.folder import RunFolder
+from tests import reference
+from tests.toy import settings_for
+
+TEXTS = ["libba is a framework written in ___ that keeps rows", "it keeps its rows in ___", "___ or zzz", "___"]
+TAGS = ["libba", ["libca", "libda"], ["never-seen"], None]
+
+
+def test_importing_starts_no_backend_and_changes_no_setting():
+    code = (
+        "import os, sys; before = dict(os.environ); import casejax; assert 'jax' not in sys.modules; "
+        "assert before == os.environ; import jax; before = jax.config.values; casejax.load, casejax.predict; "
+        "assert not jax._src.xla_bridge.backends_are_initialized(); assert before.items() <= jax.config.values.items()"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr == b""
+
+
+def test_it_learns_the_type_from_the_text_and_the_topic_from_the_tag(gated, gated_run):
+    scores = RunFolder(gated_run).final_scores()
+    assert scores["test"]["accuracy"] > 0.9 > 0.5 > scores["test"]["baselines"]["commonest"]
+    assert gated.fill("libaa is a framework written in ___", tags="LibAA")[0].answer == "Python"
+
+
+def test_case_cc_matches_float64_numpy_also_under_vmap(toy):
+    model = assemble(*plan(settings_for(toy, "case-cc")))[0]
+    arguments = reference.shaken(model.params), model.tables, model.encode(TEXTS, TAGS)
+    expected = reference.case_cc(*arguments)
+    np.testing.assert_allclose(casejax.predict(*arguments), expected, atol=1e-4)
+    np.testing.assert_allclose(jax.jit(jax.vmap(casejax.predict, (None, None, 0)))(*arguments), expected, atol=1e-4)
+
+
+def test_a_result_depends_neither_on_its_batch_nor_on_the_interface(gated):
+    together = np.exp(casejax.predict(gated.params, gated.tables, gated.encode(TEXTS, TAGS)))
+    for text, tags, expected, many in zip(TEXTS, TAGS, together, gated.fill_many(TEXTS, TAGS), strict=True):
+        for answers in gated.fill(text, tags), many:
+            assert answers[0].answer == gated.answers[expected.argmax()]
+            np.testing.assert_allclose([a.probability for a in answers], np.sort(expected)[:-6:-1], rtol=1e-3)
+
+
+def test_eval_sees_what_fill_sees(gated, gated_run):
+    questions = RunFolder(gated_run).questions()["test"]
+    for question, probabilities in zip(questions, outcomes(gated, questions).probabilities, strict=True):
+        for text in question.text, f"{question.tags[0]} -- {question.text.replace('___', '@placeholder')}":
+            np.testing.assert_allclose(
+                [a.probability for a in gated.fill(text, question.tags)], probabilities, rtol=1e-3
+            )
+
+
+def test_bulk_answers_come_back_in_order(gated, monkeypatch):
+    monkeypatch.setitem(vars(gated), "_batch_size", 4)
+    picks = np.random.default_rng(0).integers(0, 4, 301)
+    expected = [answers[0].probability for answers in gated.fill_many(TEXTS, TAGS)]
+    found = gated.fill_many((TEXTS[i] for i in picks), (TAGS[i] for i in picks))
+    np.testing.assert_allclose([answers[0].probability for answers in found], np.take(expected, picks), rtol=1e-3)
+
+
+def test_predict_composes_with_jit_grad_vmap_and_scan(gated):
+    batch = gated.encode(TEXTS, TAGS)
+    assert {len(leaf) for leaf in jax.tree.leaves(batch)} == {len(TEXTS)}
+
+    @jax.jit
+    def everything(params, tables):
+        gradient = jax.grad(lambda params: casejax.predict(params, tables, batch)[:, 0].sum())(params)
+        mapped = jax.vmap(casejax.predict, (None, None, 0))(params, tables, batch)
+        return gradient, mapped, jax.lax.map(lambda question: casejax.predict(params, tables, question), batch)
+
+    gradient, *others = everything(gated.params, gated.tables)
+    expected = casejax.predict(gated.params, gated.tables, batch)
+    np.testing.assert_allclose(others, [expected] * 2, atol=1e-3)
+    np.testing.assert_allclose(np.exp(expected).sum(1), 1, rtol=1e-5)
+    assert all(np.isfinite(leaf).all() and leaf.any() for leaf in jax.tree.leaves(gradient))
+    assert "callback" not in str(jax.make_jaxpr(casejax.predict)(gated.params, gated.tables, batch))
+
+
+def test_a_long_question_is_windowed_around_its_blank(gated):
+    near = f"{'framework ' * 70} written in ___ that {'rows ' * 70}"
+    assert gated.fill(f"{'mysql ' * 9999}{near}{'java ' * 9999}", "libaa") == gated.fill(near, "libaa")
+
+
+def test_a_caller_can_fix_every_shape(gated):
+    batches = [
+        gated.encode([text], [tags], length=8) for text, tags in [("___", None), ("a " * 99 + "___", ["a", "b"])]
+    ]
+    assert jax.tree.map(np.shape, batches[0]) == jax.tree.map(np.shape, batches[1])
+
+
+def test_unknown_words_and_tags_are_no_error(gated):
+    answers = gated.fill("qwerty ☃ ___", tags=["libaa", "Never Seen", *"abcdefgh"], top_k=9999)
+    assert answers.unknown_tags == ["Never Seen", *"abcdefgh"]
+    assert sum(answer.probability for answer in answers) == pytest.approx(1, abs=1e-4)
+    assert list(gated.fill_many([])) == []
+
+
+def test_a_shortlist_shares_out_the_probability(gated):
+    everything = dict(gated.fill(TEXTS[0], TAGS[0], top_k=999))
+    total = everything["Python"] + everything["sql-server"]
+    expected = {name: pytest.approx(everything[name] / total, rel=1e-3) for name in ("Python", "sql-server")}
+    assert dict(gated.fill(TEXTS[0], TAGS[0], candidates=["SQL Server", "python"])) == expected
+
+
+def test_an_explanation_adds_up(gated):
+    explanation = gated.explain(TEXTS[0], TAGS[0], top_k=999)
+    whole, language, counts = ([dict(answers)[name] for name in gated.answers] for answers in explanation[:3])
+    product = np.multiply(language, counts)
+    np.testing.assert_allclose(product / product.sum(), whole, rtol=1e-2, atol=1e-7)
+    assert explanation.shares.keys() == {"language model", *(channel.name for channel in gated.tables.channels)}
+    assert sum(explanation.shares.values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda model: model.fill("___", candidates=["cobol"]), "'cobol'"),
+        (lambda model: model.fill("___", top_k=0), "top_k"),
+        (lambda model: model.fill("___", tags=map(str, range(101))), "limit is 100"),
+        (lambda model: model.encode("___"), "list of texts"),
+        (lambda model: model.encode(["___"], ["a", "b"]), "one entry for each"),
+        (lambda model: model.encode(["___"] * 100_001), "at most 100,000"),
+    ],
+)
+def test_misuse_names_its_cause(gated, call, cause):
+    with pytest.raises(casejax.InputError, match=cause):
+        call(gated)
+
+
+def test_a_run_works_when_moved_and_holds_no_pickle(gated, gated_run, tmp_path, monkeypatch):
+    moved = shutil.copytree(gated_run, tmp_path / "a new place")
+    monkeypatch.setenv("CASEJAX_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setattr("pickle.loads", None)
+    monkeypatch.setattr("pickle.load", None)
+    assert casejax.load(moved).fill(TEXTS[0], TAGS[0]) == gated.fill(TEXTS[0], TAGS[0])
+    assert any((moved / "tensorboard").iterdir())
+    (moved / "run.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(casejax.InputError, match="format 2"):
+        casejax.load(moved)
+
+
+def test_gates_are_learnt_from_untagged_posts_alone(toy, tmp_path):
+    rows = [json.loads(line) for line in (RunFolder(toy["root"]).path / "posts.jsonl").read_text().splitlines()]
+    (tmp_path / "posts.jsonl").write_text("".join(json.dumps({"text": row["text"]}) + "\n" for row in rows))
+    data = {"root": toy["root"], "posts": [str(tmp_path / "posts.jsonl")], "candidates": toy["candidates"]}
+    scores = train(settings_for(data, "case-gated", epochs=0, finetune_epochs=2), tmp_path / "run")
+    assert "test" not in scores
+    assert scores["test-posts"]["accuracy"] > 0.25 > 2 * scores["test-posts"]["baselines"]["commonest"]

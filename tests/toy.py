@@ -1,0 +1,77 @@
+"""A made-up corpus in which each library has one language and one database, and only its tag tells which."""
+
+import csv
+import json
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+from casejax.config import merge
+
+LANGUAGES = ["Python", "ruby", "java", "c++", "rust", "perl"]
+DATABASES = ["postgresql", "mysql", "sqlite", "sql-server"]
+FILLERS = [f"widget{number}" for number in range(150)]
+LIBRARIES = {f"lib{chr(97 + n % 26)}{chr(97 + n // 26)}": (LANGUAGES[n % 6], DATABASES[n // 6 % 4]) for n in range(120)}
+
+
+def write_corpus(root):
+    chance = random.Random(0)
+    with (root / "posts.jsonl").open("w") as file:
+        for number in range(700):
+            library, (language, database) = chance.choice(list(LIBRARIES.items()))
+            text = (
+                f"I call {library} from code written in {language}, ticket {number}. "
+                f"It keeps {chance.choice(FILLERS)} rows in {database.replace('-', ' ')} and {chance.choice(FILLERS)} too."
+            )
+            print(json.dumps({"id": number // 2, "text": text, "tags": [library] * (number % 9 > 0)}), file=file)
+    with (root / "definitions.csv").open("w") as file:
+        rows = [
+            (name, f"{name} is a framework written in {language} that keeps its rows in {database}.")
+            for name, (language, database) in LIBRARIES.items()
+        ]
+        csv.writer(file).writerows([("tag", "text"), *rows])
+    with (root / "related.csv").open("w") as file:
+        rows = [(name, answer.lower(), 9) for name, answers in LIBRARIES.items() for answer in answers]
+        csv.writer(file).writerows([("context", "answer", "count"), *rows])
+    (root / "candidates.txt").write_text("\n".join([*LANGUAGES, *DATABASES, *FILLERS]))
+    files = {"definitions": "definitions.csv", "candidates": "candidates.txt", "counts": ["related.csv"]}
+    return {"root": str(root), "posts": ["posts.jsonl"], **files}
+
+
+def settings_for(data, name, **train):
+    model = {"name": name, "units": 12, "word_size": 8, "vectors": "none"}
+    usual = {"precision": "float32", "batch_size": 64, "epochs": 1, "finetune_epochs": 1}
+    return merge({"data": data, "model": model, "train": usual}, {"train": train})
+
+
+def flags(settings):
+    return [
+        str(word)
+        for section, table in settings.items()
+        for key, value in table.items()
+        for word in (f"--{section}.{key}", *(value if isinstance(value, list) else [value]))
+    ]
+
+
+def start(*words, module="casejax", preexec_fn=None, **environment):
+    """A command in a process of its own."""
+    return subprocess.Popen(
+        [sys.executable, "-m", module, *map(str, words)],
+        cwd=Path(__file__).parents[1],
+        env=os.environ | {"JAX_PLATFORMS": "cpu"} | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=preexec_fn,
+    )
+
+
+def finish(process, status=0):
+    try:
+        out, err = process.communicate(timeout=240)
+    finally:
+        process.kill()
+    assert process.returncode == status, err
+    return out, err

@@ -1,0 +1,54 @@
+"""Tests that need four devices. `test_devices.py` runs them in a process that has."""
+
+import jax
+import numpy as np
+import pytest
+
+import casejax
+from casejax.pipeline import assemble, plan
+from casejax.training.loop import feed_batches
+from casejax.training.mesh import make_mesh, replicated
+from casejax.training.stages import FINETUNE
+from casejax.training.step import init_state, make_step
+from tests.reference import shaken
+from tests.toy import LIBRARIES, settings_for
+
+TEXTS, TAGS = [f"{'a ' * n}framework written in ___ ." for n in range(8)], list(LIBRARIES)[:8]
+
+
+@pytest.fixture(scope="module")
+def setup(toy):
+    assert jax.device_count() == 4
+    model, curriculum = assemble(*plan(settings_for(toy, "case-gated")))
+    model.params = shaken(model.params, scale=0.1)
+    return model, curriculum, casejax.predict(model.params, model.tables, model.encode(TEXTS, TAGS))
+
+
+def test_one_and_four_devices_take_the_same_step_dropout_included(setup):
+    model, curriculum, _ = setup
+    results = []
+    for devices in 1, 4:
+        mesh, (batches, recipe) = make_mesh(jax.devices()[:devices]), curriculum.plan(FINETUNE, devices)
+        assert recipe.dropout
+        (examples,) = feed_batches(batches, mesh, batches.steps - 1)
+        state = replicated(jax.tree.map(np.array, init_state(model.params, recipe)), mesh)
+        state, loss = make_step(recipe, mesh)(state, replicated(model.tables, mesh), examples)
+        # Adam's first moment is the gradient, whose rounding the first update would magnify to its sign.
+        results.append((loss, state.adam.mu, state.params.words, state.word_sums))
+    jax.tree.map(lambda one, four: np.testing.assert_allclose(one, four, rtol=1e-3, atol=1e-5), *results)
+
+
+@pytest.mark.parametrize("axis_type", [jax.sharding.AxisType.Auto, jax.sharding.AxisType.Explicit])
+def test_predict_under_a_callers_mesh(setup, axis_type):
+    model, _, expected = setup
+    with jax.set_mesh(jax.make_mesh((4,), ("questions",), axis_types=(axis_type,))):
+        batch = jax.device_put(model.encode(TEXTS, TAGS), jax.P("questions"))
+        found = jax.jit(casejax.predict)(model.params, model.tables, batch)
+    assert found.addressable_shards[0].data.shape[0] == 2
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_bulk_prediction_on_all_devices(setup):
+    model, _, expected = setup
+    found = [answers[0].probability for answers in model.fill_many(TEXTS[:7], TAGS[:7])]
+    np.testing.assert_allclose(found, np.exp(expected[:7].max(1)), rtol=1e-3)

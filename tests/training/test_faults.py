@@ -1,0 +1,149 @@
+import errno
+import os
+import resource
+import shutil
+import signal
+import socket
+import time
+
+import jax
+import numpy as np
+import pytest
+
+from casejax import InputError, load
+from casejax.errors import Interrupted, TrainingError
+from casejax.pipeline import train
+from casejax.run.checkpoints import Checkpoints
+from casejax.run.folder import RunFolder
+from casejax.run.metrics import Metrics, read_metrics
+from tests.toy import finish, flags, settings_for, start
+
+
+@pytest.fixture(scope="module")
+def settings(toy):
+    return settings_for(toy, "case-cc", epochs=2, finetune_epochs=2)
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(settings, tmp_path_factory):
+    out = tmp_path_factory.mktemp("uninterrupted")
+    train(settings, out)
+    return out
+
+
+@pytest.fixture(scope="module")
+def stopped(settings, tmp_path_factory):
+    """A run that was sent SIGTERM, carried on, and was sent Ctrl-C, each time at the end of an epoch."""
+    out, write = tmp_path_factory.mktemp("stopped"), Metrics.write
+    for number in signal.SIGTERM, signal.SIGINT:
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(Interrupted, match="stopped and saved"):
+            patch.setattr(
+                Metrics, "write", lambda *record, number=number: (write(*record), os.kill(os.getpid(), number))
+            )
+            train(settings, out)
+    return out
+
+
+def assert_same_run(run, expected, **tolerance):
+    compare = np.testing.assert_allclose if tolerance else np.testing.assert_array_equal
+    jax.tree.map(lambda a, b: compare(a, b, **tolerance), load(run).params, load(expected).params)
+    epochs = [[record["step"] for record in read_metrics(folder) if "dev" in record] for folder in (run, expected)]
+    assert epochs[0] == epochs[1]
+
+
+def wait_for(folder, pattern, process):
+    while not any(folder.glob(pattern)):
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.002)
+
+
+def test_kill_9_while_preparing_saving_and_training_changes_nothing(settings, uninterrupted, tmp_path):
+    command = "train", "--out", tmp_path / "run", *flags(settings)
+    for moment in "cache/prepared/.draft-*", "run/checkpoints/.draft-*", "run/checkpoints/000000003":
+        process = start(*command, "--train.checkpoint_seconds", 0, CASEJAX_CACHE=str(tmp_path / "cache"))
+        wait_for(tmp_path, moment, process)
+        if moment.endswith("3"):
+            with pytest.raises(InputError, match="another process"):
+                train(settings, tmp_path / "run")
+        process.kill()
+        finish(process, -signal.SIGKILL)
+    _, log = finish(start(*command, CASEJAX_CACHE=str(tmp_path / "cache")))
+    assert "carrying on from step" in log
+    assert "\x1b" not in log
+    assert_same_run(tmp_path / "run", uninterrupted)
+
+
+def test_a_damaged_newest_checkpoint_falls_back_on_the_one_before(settings, stopped, uninterrupted, tmp_path, caplog):
+    run = shutil.copytree(stopped, tmp_path / "run")
+    _, newest = sorted((run / "checkpoints").iterdir())
+    largest = max((path for path in newest.rglob("d/*") if path.is_file()), key=lambda path: path.stat().st_size)
+    largest.write_bytes(largest.read_bytes()[:100] + bytes(999) + largest.read_bytes()[1099:])
+    with pytest.raises(InputError, match="has not finished training"):
+        load(run)
+    train(settings, run)
+    assert f"{newest} is damaged" in caplog.text
+    assert_same_run(run, uninterrupted)
+
+
+def test_a_full_disk_keeps_the_last_good_state(settings, stopped, tmp_path):
+    run = shutil.copytree(stopped, tmp_path / "run")
+    before = Checkpoints(run / "checkpoints").restore()[0]
+
+    def no_room():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
+
+    process = start("train", "--out", run, *flags(settings), preexec_fn=no_room, JAX_ENABLE_COMPILATION_CACHE="false")
+    _, log = finish(process, 1)
+    assert os.strerror(errno.EFBIG) in log
+    assert "is intact" in log
+    assert "Traceback" not in log
+    assert Checkpoints(run / "checkpoints").restore()[0] == before
+
+
+def test_a_loss_that_turns_nan_stops_and_is_never_saved(toy, tmp_path):
+    with pytest.raises(TrainingError, match=r"the loss turned (nan|inf)"):
+        train(settings_for(toy, "case-cc", finetune_learning_rate=1e30), tmp_path)
+    assert Checkpoints(tmp_path / "checkpoints").restore()[0].stage == 0
+
+
+def test_a_run_is_never_overwritten(settings, toy, uninterrupted, tmp_path):
+    scores = RunFolder(uninterrupted).final_scores()
+    with pytest.raises(InputError, match=r"another config \(train.seed was 0\)"):
+        train(settings | {"train": settings["train"] | {"seed": 1}}, uninterrupted)
+    moved = settings | {"data": toy | {"root": str(shutil.copytree(toy["root"], tmp_path / "data"))}}
+    assert train(moved, uninterrupted) == scores
+    with (tmp_path / "data" / "related.csv").open("a") as file:
+        file.write("libaa,perl,1\n")
+    with pytest.raises(InputError, match="other data"):
+        train(moved, uninterrupted)
+    with pytest.raises(InputError, match="not a run"):
+        train(settings, tmp_path / "data")
+    with pytest.raises(InputError, match="object storage"):
+        train(settings, "gs://bucket/run")
+
+
+def two_hosts(settings, out):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    hosts = "--coordinator", address, "--processes", 2
+    return [start("train", "--out", out, *hosts, "--process-id", host, *flags(settings)) for host in range(2)]
+
+
+def test_two_hosts_carry_on_from_one_hosts_checkpoint_to_the_same_result(settings, stopped, uninterrupted, tmp_path):
+    run = shutil.copytree(stopped, tmp_path / "run")
+    outputs = [finish(host)[0] for host in two_hosts(settings, run)]
+    assert ["accuracy" in out for out in outputs] == [True, False]
+    assert_same_run(run, uninterrupted, atol=2e-3)
+
+
+def test_all_hosts_stop_on_the_same_step(settings, tmp_path):
+    hosts = two_hosts(settings | {"train": settings["train"] | {"epochs": 999}}, tmp_path)
+    wait_for(tmp_path, "tensorboard", hosts[0])
+    while not read_metrics(tmp_path):
+        time.sleep(0.05)
+    hosts[1].terminate()
+    messages = [[line for line in finish(host, 130)[1].splitlines() if "stopped" in line] for host in hosts]
+    step = Checkpoints(tmp_path / "checkpoints").restore()[0].step
+    assert messages == [[f"casejax: stopped and saved at step {step} of posts; the same command carries on"]] * 2

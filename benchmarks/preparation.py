@@ -40,7 +40,8 @@ def write_dump(path: Path, size: float, sentences: list[str], tags: list[tuple[s
         while written < size:
             number += 1
             first, second, code = (" ".join(chance.choices(sentences, k=3)) for _ in range(3))
-            body = f"<p><code>name{chance.randrange(number):x}</code> {first}</p>\n<pre><code>{code * 2}</code></pre>\n<p>{second}</p>"
+            name = f"<code>name{chance.randrange(number):x}</code>"
+            body = f"<p>{name} {first}</p>\n<pre><code>{code * 2}</code></pre>\n<p>{second}</p>"
             if number % 3 == 1:
                 labels = "".join(f"<{tag}>" for tag in chance.choice(tags))
                 kind = f'PostTypeId="1" Title={quoteattr(chance.choice(sentences))} Tags={quoteattr(labels)}'

@@ -24,7 +24,7 @@ from casejax.training.mesh import make_mesh, replicated, sharded
 
 MOST_QUESTIONS = 100_000
 _LENGTHS = (16, 32, WINDOW)
-_BATCHES_PER_CHUNK = 32
+_BATCHES_PER_CHUNK = 4
 
 
 class Explanation(NamedTuple):
@@ -60,21 +60,19 @@ class Model(Answerer):
         if length is not None and length < 4:
             raise InputError(f"length is {length}: it must be 4 or more")
         clozes, unknown = self._clozes(
-            questions, False, self.vocabulary.stored.tag_slots, min(length or WINDOW, WINDOW)
+            questions, False, min(length or WINDOW, WINDOW)
         )
         context = context_of(clozes, slice(None), self.vocabulary, unknown)
         if length:  # a feed may fit its arrays to the texts only when the context is narrower than `length`
             context.sides = np.pad(context.sides, ((0, 0), (0, 0), (0, length - context.sides.shape[-1])))
         return self._batch(context, length)
 
-    def _clozes(
-        self, questions: Sequence[Question], as_posts: bool, tag_slots: int = 1, window: int = WINDOW
-    ) -> tuple[Clozes, list[str]]:
-        lexicon, as_posts = self.vocabulary.lexicon, as_posts or not self.vocabulary.stored.has_questions
-        posed = [pose(question, lexicon, as_posts, window) for question in questions]
-        # Most questions have one tag. Any other number takes the trained width, so that few shapes are compiled.
-        is_wide = any(len(question.tags) > tag_slots for question in posed)
-        return to_clozes(posed, self.vocabulary, self.vocabulary.stored.tag_slots if is_wide else tag_slots)
+    def _clozes(self, questions: Sequence[Question], as_posts: bool, window: int = 0) -> tuple[Clozes, list[str]]:
+        """Given a `window`, shapes are fixed. Otherwise questions with one tag each, the usual case, get one slot."""
+        lexicon, stored = self.vocabulary.lexicon, self.vocabulary.stored
+        as_posts = as_posts or not stored.has_questions
+        posed = (pose(question, lexicon, as_posts, window or WINDOW) for question in questions)
+        return to_clozes(posed, self.vocabulary, [stored.tag_slots] if window else [1, stored.tag_slots])
 
     def _batch(self, context: Context, length: int | None = None) -> Batch:
         length = length or next(bucket for bucket in _LENGTHS if bucket >= context.sides.shape[-1])
@@ -112,8 +110,8 @@ class Model(Answerer):
     @functools.cached_property
     def _batch_size(self) -> int:
         """On a CPU, few enough that the logits stay in its cache."""
-        cells = 2**21 if jax.default_backend() == "cpu" else 2**23
-        return min(max(_padded(cells // len(self.answers)) // 2, 8), cells >> 12) * jax.local_device_count()
+        most = 512 if jax.default_backend() == "cpu" else 2048
+        return min(max(most * 2**13 // _padded(len(self.answers)), 8), most) * jax.local_device_count()
 
     def _start(
         self, questions: Sequence[Question], top_k: int, right: np.ndarray | None, as_posts: bool
@@ -124,7 +122,8 @@ class Model(Answerer):
         clozes, unknown = self._clozes(questions, as_posts)
         devices = jax.local_device_count()
         size = min(self._batch_size, _padded(-(-len(questions) // devices)) * devices)
-        order = _alike_in_length(clozes, size)
+        order = np.argsort(clozes.before + clozes.after, kind="stable")
+        order = np.pad(order, (0, -len(order) % size), mode="edge")
         weights, place = (self.params, self.tables), lambda tree: tree
         if devices > 1:
             mesh = make_mesh(jax.local_devices())
@@ -161,15 +160,6 @@ def _answer(params: Params, tables: Tables, batch: Batch, top_k: int, right: jax
 
 def _padded(size: int) -> int:
     return 1 << max(size - 1, 0).bit_length()
-
-
-def _alike_in_length(clozes: Clozes, size: int) -> np.ndarray:
-    """An order, padded with repeats to whole batches, in which a batch's texts are alike on both sides of the blank."""
-    batches = -(-len(clozes.blanks) // size)
-    order = np.resize(np.arange(len(clozes.blanks)), batches * size)
-    order = order[np.argsort(clozes.before[order], kind="stable")]
-    strips = np.arange(len(order)) // (size * round(batches**0.5))
-    return order[np.lexsort((clozes.after[order], strips))]
 
 
 def _collect(

@@ -7,9 +7,8 @@ import jax
 import numpy as np
 
 from casejax.analysis.calibration import (
-    LOG_TEMPERATURES,
     Trials,
-    best_temperature,
+    best_temperatures,
     cross_fitted_error,
     try_temperatures,
 )
@@ -70,9 +69,9 @@ def dev_score(model: Answerer, splits: Splits) -> float:
 
 
 def calibrate(model: Model, splits: Splits) -> dict[str, float]:
-    """Gives the model a temperature for each kind of cloze. Returns each one's error on dev, cross-fitted by group."""
+    """Gives the model temperatures for each kind of cloze. Returns each one's error on dev, cross-fitted by group."""
     dev = {Kind.POST: splits["dev-posts"], Kind.QUESTION: splits["dev"], Kind.UNFINISHED: unfinished(splits["dev"])}
-    log_temperature, errors = np.zeros(len(Kind), np.float32), {}
+    log_temperature, errors = np.zeros((len(Kind), 2), np.float32), {}
     for kind, questions in dev.items():
         if questions:
             chunks = [
@@ -80,8 +79,8 @@ def calibrate(model: Model, splits: Splits) -> dict[str, float]:
                 for chunk in model.chunks(questions)
             ]
             trials = Trials(*map(np.concatenate, zip(*chunks, strict=True)))
-            # A kind with no dev questions keeps the temperature of the kind before it.
-            log_temperature[kind:] = LOG_TEMPERATURES[best_temperature(trials)]
+            # A kind with no dev questions keeps those of the kind before it.
+            log_temperature[kind:] = best_temperatures(trials)
             folds = np.array([int(lot(f"fold {group}") * _FOLDS) for group in _groups(questions, kind == Kind.POST)])
             errors[kind.name.lower()] = cross_fitted_error(trials, folds)
     model.params = model.params.replace(log_temperature=jax.device_put(log_temperature))

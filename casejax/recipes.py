@@ -16,6 +16,7 @@ class Corpus(NamedTuple):
 
 SMALL = 200_000
 """A corpus with fewer clozes in its posts is small."""
+_MANY_QUESTIONS = 10_000
 _NGRAMS = "left", "right", "left2", "right2", "around"
 
 
@@ -33,12 +34,13 @@ def paper_channels(corpus: Corpus) -> list[Channel]:
 def gated_channels(corpus: Corpus) -> list[Channel]:
     outside = [f"outside.{number}" for number in range(corpus.outside_tables)]
     # Questions say more about questions than posts do, once there are enough of them.
-    topics = "questions.topics" if corpus.question_clozes >= 10_000 else "posts.entities"
+    has_many = corpus.question_clozes >= _MANY_QUESTIONS
+    topics = "questions.topics" if has_many else "posts.entities"
     in_questions = *_NGRAMS, "second-left", "second-right", *(("related-left", "related-right") if outside else ())
     return [
         *(_channel("context", table) for table in ("posts.entities", *outside)),
         *(_channel(keys, table) for table in (topics, *outside) for keys in ("parts", "mentions")),
-        *(_channel(keys, f"posts.{keys}") for keys in _NGRAMS),
+        *(_channel(keys, f"posts.{keys}") for keys in (_NGRAMS if has_many else ("words", *_NGRAMS))),
         *(_channel(keys, f"questions.{keys}") for keys in in_questions if corpus.question_clozes),
         Channel("spelling: is a tag", "tags", "spelling.same"),
         Channel("spelling: is in the sentence", "answers", "spelling.same"),
@@ -89,13 +91,13 @@ def gated_recipe(corpus: Corpus) -> Settings:
             "finetune_learning_rate": 3.5e-3,
             "finetune_dropout": 0.45,
             "finetune_mix": 0.4,
-            "finetune_posts": 0 if corpus.question_clozes >= 10_000 else SMALL,
+            "finetune_posts": 0 if corpus.question_clozes >= _MANY_QUESTIONS else SMALL,
         },
     }
 
 
 def pretrained_recipe(corpus: Corpus) -> Settings:
     """Laid over a system's recipe. A pretrained encoder is dear, so it reads as few posts as it can."""
-    posts = 0 if corpus.question_clozes >= 10_000 else 30_000
+    posts = 0 if corpus.question_clozes >= _MANY_QUESTIONS else 30_000
     steps = {"finetune_epochs": 2, "finetune_batch_size": 64, "finetune_learning_rate": 1.5e-3}
     return {"train": steps | {"finetune_mix": 0, "finetune_posts": posts, "finetune_dropout": 0.3}}

@@ -49,7 +49,7 @@ def case_cc(params, tables, batch):
         h = np.concatenate([last_state(gru.forward, before), last_state(gru.backward, after)])
         known = [counts[tag] / counts[tag].sum() for tag in tags if counts[tag].any()]
         g = np.mean(known, 0) if known else 0
-        logits.append(
-            (h @ params.output.weight + params.output.bias + np.log(g + 1e-4)) / np.exp(params.log_temperature[kind])
-        )
+        fused = h @ params.output.weight + params.output.bias + np.log(g + 1e-4)
+        log_temperature = np.interp(np.exp(log_softmax(fused).max()), [0, 1], params.log_temperature[kind])
+        logits.append(fused / np.exp(log_temperature))
     return log_softmax(np.array(logits))

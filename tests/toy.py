@@ -23,7 +23,8 @@ def write_corpus(root):
             library, (language, database) = chance.choice(list(LIBRARIES.items()))
             text = (
                 f"I call {library} from code written in {language}, ticket {number}. "
-                f"It keeps {chance.choice(FILLERS)} rows in {database.replace('-', ' ')} and {chance.choice(FILLERS)} too."
+                f"It keeps {chance.choice(FILLERS)} rows in {database.replace('-', ' ')} "
+                f"and {chance.choice(FILLERS)} too."
             )
             print(json.dumps({"id": number // 2, "text": text, "tags": [library] * (number % 9 > 0)}), file=file)
     with (root / "definitions.csv").open("w") as file:
@@ -55,16 +56,15 @@ def flags(settings):
     ]
 
 
-def start(*words, module="casejax", preexec_fn=None, **environment):
+def start(*words, module="casejax", prefix=(), **environment):
     """A command in a process of its own."""
     return subprocess.Popen(
-        [sys.executable, "-m", module, *map(str, words)],
+        [*prefix, sys.executable, "-m", module, *map(str, words)],
         cwd=Path(__file__).parents[1],
         env=os.environ | {"JAX_PLATFORMS": "cpu"} | environment,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=preexec_fn,
     )
 
 

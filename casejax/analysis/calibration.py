@@ -1,15 +1,16 @@
 """Temperature scaling, and how well probabilities match accuracy."""
 
+import itertools
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-LOG_TEMPERATURES = np.linspace(-1, 1.5, 101, dtype=np.float32)
+LOG_TEMPERATURES = np.linspace(-1.3, 1.3, 53, dtype=np.float32)
 _BINS = 10
 _COVERAGES = (0.1, 0.25, 0.5, 0.75, 1.0)
-_PRIOR_STRENGTH = 10
+_PRIOR_STRENGTH = 5
 
 
 def confidence_bins(confidence: np.ndarray) -> np.ndarray:
@@ -45,19 +46,36 @@ def try_temperatures(log_probs: jax.Array, answers: jax.Array) -> Trials:
     return Trials(confidence.T, log_probs.argmax(-1) == answers)  # type: ignore[arg-type]
 
 
-def best_temperature(trials: Trials) -> int:
-    """The place in `LOG_TEMPERATURES` under which the top probability best predicts being right.
+def confidence_under(trials: Trials, unsure: float, sure: float) -> np.ndarray:
+    """The top probabilities when the log-temperature runs from `unsure` to `sure` with the uncalibrated one."""
+    plain = trials.confidence[:, np.abs(LOG_TEMPERATURES).argmin()]
+    place = np.interp(unsure + (sure - unsure) * plain, LOG_TEMPERATURES, np.arange(len(LOG_TEMPERATURES)))
+    low, questions = np.minimum(place.astype(int), len(LOG_TEMPERATURES) - 2), np.arange(len(plain))
+    below, above = trials.confidence[questions, low], trials.confidence[questions, low + 1]
+    return below + (place - low) * (above - below)
 
-    A prior pulls towards 1, which matters only when there are few questions.
+
+def best_temperatures(trials: Trials) -> tuple[float, float]:
+    """The two log-temperatures under which the top probability best predicts being right.
+
+    A prior pulls both towards zero, which matters only when there are few questions.
     """
-    likelihood = np.where(trials.right[:, None], trials.confidence, 1 - trials.confidence)
-    return int(np.argmin(_PRIOR_STRENGTH * LOG_TEMPERATURES**2 - np.log(likelihood + 1e-6).sum(0)))
+
+    def cost(pair: tuple[float, float]) -> float:
+        confidence = confidence_under(trials, *pair)
+        likelihood = np.where(trials.right, confidence, 1 - confidence)
+        return _PRIOR_STRENGTH * np.square(pair).sum() - np.log(np.abs(likelihood) + 1e-6).sum()
+
+    best = 0.0, 0.0
+    for step in 0.3, 0.1, 0.025:
+        best = min(itertools.product(*(centre + step * np.arange(-3, 4) for centre in best)), key=cost)  # type: ignore
+    return best
 
 
 def cross_fitted_error(trials: Trials, folds: np.ndarray) -> float:
-    """The calibration error when each fold takes the temperature that is best for the others."""
+    """The calibration error when each fold takes the temperatures that are best for the others."""
     confidence = np.zeros(len(folds))
     for fold in np.unique(folds):
-        inside = folds == fold
-        confidence[inside] = trials.confidence[inside, best_temperature(Trials(*(x[~inside] for x in trials)))]
+        own, others = (Trials(*(x[chosen] for x in trials)) for chosen in (folds == fold, folds != fold))
+        confidence[folds == fold] = confidence_under(own, *best_temperatures(others))
     return calibration_error(confidence, trials.right)

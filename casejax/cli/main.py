@@ -145,6 +145,8 @@ def main() -> NoReturn:
     log.addHandler(_StandardError())
     log.setLevel(logging.INFO)
     log.propagate = False
+    # orbax logs a traceback for each failure that it also raises, and the command reports those itself.
+    logging.getLogger("absl").addFilter(lambda record: False)
     sys.exit(run(sys.argv[1:]))
 
 

@@ -103,7 +103,7 @@ class Assembler:
     def _append_posed(self, questions: Sequence[tuple[Posed, str]]) -> None:
         """Neighbours that are one sentence with different blanks come to share it."""
         slots = self.vocabulary.stored.tag_slots
-        clozes = to_clozes([posed for posed, _ in questions], self.vocabulary, slots)[0]
+        clozes = to_clozes([posed for posed, _ in questions], self.vocabulary, [slots])[0]
         clozes.tokens[clozes.blanks] = self.vocabulary.number([answer for _, answer in questions])[0]
         names = [_sentence(*question) for question in questions]
         is_new = np.array([not i or names[i] != names[i - 1] for i in range(len(names))], bool)

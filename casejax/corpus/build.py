@@ -23,6 +23,7 @@ from casejax.progress import progress
 from casejax.sources.read import read_material
 
 _HELD_OUT_CLOZES = 4000
+_FEWEST_TO_HOLD_OUT = 50
 _TAG_SLOTS = range(5, 13)
 _MOST_COUNTED_WORDS = 2_000_000
 
@@ -80,7 +81,8 @@ def build(data: DataConfig, folder: Path, map_parts: Map) -> None:
         )
     )
     assembler = Assembler(folder, vocabulary)
-    share = min(0.1, _HELD_OUT_CLOZES / max(sum(counts[answer] for answer in entities.answers), 1))
+    mentions = sum(counts[answer] for answer in entities.answers)
+    share = min(0.1, _HELD_OUT_CLOZES / mentions) if mentions >= _FEWEST_TO_HOLD_OUT else 0
     with progress("making clozes", len(targets), "parts") as advance:
         for target in targets:
             assembler.add_posts(*load_sentences(target), share)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -87,17 +87,21 @@ def _same_name(written: str, tag: str) -> bool:
     return [*filter(str.isalnum, written.lower())] == [*filter(str.isalnum, tag.lower())]
 
 
-def to_clozes(posed: Sequence[Posed], vocabulary: Vocabulary, tag_slots: int) -> tuple[Clozes, list[str]]:
-    """One sentence for each question, and the unknown words. There are more than `tag_slots` only if need be."""
+def to_clozes(posed: Iterable[Posed], vocabulary: Vocabulary, tag_slots: Sequence[int]) -> tuple[Clozes, list[str]]:
+    """One sentence for each question, and the unknown words. Tags get the first of `tag_slots` that holds them all."""
     tokens: list[str] = []
-    for before, after, _, _ in posed:
-        tokens += before
+    names: list[str] = []
+    sizes: list[int] = []
+    for question in posed:
+        tokens += question.before
         tokens.append(BLANK)
-        tokens += after
+        tokens += question.after
+        names += question.tags
+        sizes += len(question.before), len(question.after), len(question.tags), question.kind
     text_length = len(tokens)
-    numbers, unknown = vocabulary.number(tokens + [tag for question in posed for tag in question.tags])
-    sizes = [(len(before), len(after), len(tags), kind) for before, after, tags, kind in posed]
+    numbers, unknown = vocabulary.number(tokens + names)
     left, right, tag_counts, kinds = np.array(sizes, np.int16).reshape(-1, 4).T
-    tags = padded(numbers[text_length:], tag_counts, max(tag_slots, tag_counts.max(initial=0)))
+    most = tag_counts.max(initial=0)
+    tags = padded(numbers[text_length:], tag_counts, next((slots for slots in tag_slots if slots >= most), most))
     blanks = np.cumsum(left + right + 1, dtype=np.int64) - right - 1
     return Clozes(numbers[:text_length], blanks, left, right, tags, kinds.astype(np.int32)), unknown

@@ -32,7 +32,8 @@ def split_of(lots: np.ndarray, share: float) -> np.ndarray:
 
 
 def blank_at(tokens: Sequence[str], place: int) -> str:
-    return f"{ANY_BLANK.sub('', ' '.join(tokens[:place]))} {BLANK} {ANY_BLANK.sub('', ' '.join(tokens[place + 1 :]))}".strip()
+    before, after = (ANY_BLANK.sub("", " ".join(side)) for side in (tokens[:place], tokens[place + 1 :]))
+    return f"{before} {BLANK} {after}".strip()
 
 
 def split_questions(

@@ -35,6 +35,10 @@ class Encoder(struct.PyTreeNode):
         """`vectors` holds the word vector of each of `text.tokens`, which may be any pytree, or None."""
         raise NotImplementedError
 
+    def read(self, text: Any, words: Float[Array, "V E"]) -> Float[Array, "Q D"]:
+        """`states` for prediction, where an encoder may look up only the words that it needs."""
+        return self.states(text, jax.tree.map(jnp.asarray(words).__getitem__, text.tokens), jnp.float32)
+
 
 class BiGRU(Encoder):
     """The paper's language model."""
@@ -46,9 +50,13 @@ class BiGRU(Encoder):
     def size(self) -> int:
         return 2 * self.forward.units
 
+    def read(self, text: Sides, words: Array) -> Float[Array, "Q 2*H"]:
+        return state_at_blank(self.forward, self.backward, words, text.tokens)
+
     def states(self, text: Sides | Packed, vectors: Array, dtype: DTypeLike) -> Float[Array, "Q 2*H"]:
         if isinstance(text, Sides):
-            return state_at_blank(self.forward, self.backward, vectors, text.tokens != PADDING)
+            rows = (1 + jnp.arange(text.tokens.size).reshape(text.tokens.shape)) * (text.tokens != PADDING)
+            return self.read(Sides(rows), jnp.pad(vectors.reshape(-1, vectors.shape[-1]), ((1, 0), (0, 0))))
 
         def sweep(gru: GRU, vectors: Array, starts: Array, places: Array) -> Array:
             states = gru_scan(gru, vectors, starts, dtype)

@@ -28,7 +28,8 @@ class Params(struct.PyTreeNode):
     kind_bias: Float[Array, "kinds A"] | None
     gates: Gates | None
     """Without them, each channel is the paper's prior at weight 1."""
-    log_temperature: Float[Array, " kinds"]
+    log_temperature: Float[Array, "kinds 2"]
+    """For a top probability of 0 and of 1, before calibration. Between them it is linear."""
 
 
 def init_params(
@@ -47,7 +48,7 @@ def init_params(
         output=init_dense(output_key, readout + deep if readout else size, answers, gain=0.3) if has_states else None,
         kind_bias=jnp.zeros((len(Kind), answers)) if gated else None,
         gates=init_gates(size, gated) if gated else None,
-        log_temperature=jnp.zeros(len(Kind)),
+        log_temperature=jnp.zeros((len(Kind), 2)),
     )
 
 
@@ -56,15 +57,22 @@ def embed(words: Float[Array, "V E"], batch: Batch) -> dict[str, Array | None]:
     return {name: jax.tree.map(jnp.asarray(words).__getitem__, text.tokens) for name, text in batch.texts.items()}
 
 
-def encode_states(params: Params, batch: Batch, vectors: dict, dtype: DTypeLike = jnp.float32) -> Float[Array, "Q D"]:
-    """h: the states of all encoders, end to end by name and deep ones last. One with no text has zeros."""
-    states = [
-        encoder.states(batch.texts[name], vectors[name], dtype)
-        if name in batch.texts
-        else jnp.zeros((len(batch.kinds), encoder.size))
-        for name, encoder in sorted(params.encoders.items(), key=lambda item: (item[1].is_deep, item[0]))
-    ]
-    return jnp.concatenate([jnp.zeros((len(batch.kinds), 0)), *states], axis=-1)
+def encode_states(
+    params: Params, batch: Batch, vectors: dict | None = None, dtype: DTypeLike = jnp.float32
+) -> Float[Array, "Q D"]:
+    """h: the states of all encoders, end to end, by name and deep ones last. One with no text has zeros.
+
+    Training passes the `vectors` from `embed`, so that it can take the gradient of those rows alone.
+    """
+
+    def states(name: str) -> Array:
+        encoder, text = params.encoders[name], batch.texts.get(name)
+        if text is None:
+            return jnp.zeros((len(batch.kinds), encoder.size))
+        return encoder.read(text, params.words) if vectors is None else encoder.states(text, vectors[name], dtype)
+
+    names = sorted(params.encoders, key=lambda name: (params.encoders[name].is_deep, name))
+    return jnp.concatenate([jnp.zeros((len(batch.kinds), 0)), *map(states, names)], axis=-1)
 
 
 def experts(params: Params, batch: Batch, h: Float[Array, "Q D"], dtype: DTypeLike) -> list[Float[Array, "Q A"]]:
@@ -102,9 +110,16 @@ def fuse(
     return add_evidence(params, tables, batch, h, language_model(params, batch, h, dtype))
 
 
+def _coolness(params: Params, batch: Batch, logits: Float[Array, "Q A"]) -> Float[Array, "Q 1"]:
+    """1 / temperature. One temperature would leave a model too sure of likely answers and too shy of unlikely ones."""
+    confidence = 1 / jnp.exp(logits - logits.max(-1, keepdims=True)).sum(-1, keepdims=True)
+    unsure, sure = jnp.split(by_kind(params.log_temperature, batch), 2, axis=-1)
+    return jnp.exp(-unsure - (sure - unsure) * confidence)
+
+
 def calibrated_logits(params: Params, tables: Tables, batch: Batch) -> Float[Array, "Q A"]:
-    logits = fuse(params, tables, batch, encode_states(params, batch, embed(params.words, batch)))
-    return logits * jnp.exp(-params.log_temperature)[batch.kinds, None]
+    logits = fuse(params, tables, batch, encode_states(params, batch))
+    return logits * _coolness(params, batch, logits)
 
 
 @jax.jit
@@ -129,7 +144,7 @@ def predict(params: Params, tables: Tables, batch: Batch) -> Float[Array, "Q A"]
 @jax.jit
 def contributions(params: Params, tables: Tables, batch: Batch) -> dict[str, Float[Array, "Q A"]]:
     """The calibrated logits as a sum of parts: the language model, and each channel by its name."""
-    h = encode_states(params, batch, embed(params.words, batch))
+    h = encode_states(params, batch)
     parts = {LANGUAGE_MODEL: language_model(params, batch, h, jnp.float32)}
     nothing = jnp.zeros_like(parts[LANGUAGE_MODEL])
     if gates := params.gates:
@@ -139,4 +154,5 @@ def contributions(params: Params, tables: Tables, batch: Batch) -> dict[str, Flo
         parts |= dict(zip(gates.names, each, strict=True))
     elif tables.channels:
         parts[tables.channels[0].name] = add_evidence(params, tables, batch, h, nothing)
-    return {name: part * jnp.exp(-params.log_temperature)[batch.kinds, None] for name, part in parts.items()}
+    coolness = _coolness(params, batch, jnp.asarray(sum(parts.values())))
+    return {name: part * coolness for name, part in parts.items()}

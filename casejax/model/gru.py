@@ -11,6 +11,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from casejax.model.layers import Dense, dense, init_dense, matmul
 
+_STEPS_PER_CHECK, _TEXTS_PER_BLOCK = 4, 64
+
 
 class GRU(struct.PyTreeNode):
     """Both maps have their outputs in the order reset, update, candidate."""
@@ -126,25 +128,45 @@ def bidirectional_scan(
 
 
 def state_at_blank(
-    forward: GRU, backward: GRU, sides: Float[Array, "Q 2 L E"], present: Bool[Array, "Q 2 L"]
+    forward: GRU, backward: GRU, words: Float[Array, "V E"], sides: Int[Array, "Q 2 L"]
 ) -> Float[Array, "Q 2*H"]:
     """h = [forward state at i - 1; backward state at i + 1], for a blank at position i.
 
-    `sides` holds the word vectors before and after the blank, nearest first. Each direction stops at the blank, and
-    steps in which no question has a word are skipped, so padding costs next to nothing.
+    `sides` holds the words before and after the blank as rows of `words`, nearest first, then zeros. Each direction
+    stops at the blank, and steps that are all padding are skipped.
 
     >>> gru = init_gru(jax.random.key(0), inputs=3, units=5)
-    >>> state_at_blank(gru, gru, jnp.ones((4, 2, 7, 3)), jnp.ones((4, 2, 7), bool)).shape
-    (4, 10)
+    >>> state_at_blank(gru, gru, jnp.ones((9, 3)), jnp.array([[[4, 2, 7], [8, 0, 0]]])).shape
+    (1, 10)
     """
-    states = [_last_state(gru, sides[:, side], present[:, side]) for side, gru in enumerate((forward, backward))]
+    sides = jnp.pad(sides, ((0, 0), (0, 0), (0, -sides.shape[-1] % _STEPS_PER_CHECK)))
+    states = [
+        jax.lax.platform_dependent(gru, jnp.asarray(words), sides[:, side], cpu=_last_state_by_length, default=_last_state)
+        for side, gru in enumerate((forward, backward))
+    ]
     return jnp.concatenate(states, axis=-1)
 
 
-def _last_state(gru: GRU, inputs: Float[Array, "Q L E"], present: Bool[Array, "Q L"]) -> Float[Array, "Q H"]:
-    def step(h: Array, now: tuple[Array, Array, Array]) -> tuple[Array, None]:
-        needed, x, present = now
-        return jax.lax.cond(needed, lambda: jnp.where(present[:, None], gru_cell(gru, h, x), h), lambda: h), None
+def _last_state(gru: GRU, words: Array, tokens: Int[Array, "Q L"]) -> Float[Array, "Q H"]:
+    def read(h: Array, tokens: Int[Array, "steps Q"]) -> Array:
+        for now in tokens[::-1]:
+            h = jnp.where(now[:, None] != 0, gru_cell(gru, h, words.at[now].get(mode="clip")), h)
+        return h
 
-    first = jnp.zeros((len(inputs), gru.units), inputs.dtype)
-    return jax.lax.scan(step, first, (present.any(0), inputs.swapaxes(0, 1), present.T), reverse=True)[0]
+    def step(h: Array, now: tuple[Array, Array]) -> tuple[Array, None]:
+        return jax.lax.cond(now[0], read, lambda h, _: h, h, now[1]), None
+
+    groups = tokens.T.reshape(tokens.shape[1] // _STEPS_PER_CHECK, _STEPS_PER_CHECK, len(tokens))
+    first = jnp.zeros((len(tokens), gru.units), words.dtype)
+    return jax.lax.scan(step, first, (groups.any((1, 2)), groups), reverse=True)[0]
+
+
+def _last_state_by_length(gru: GRU, words: Array, tokens: Int[Array, "Q L"]) -> Float[Array, "Q H"]:
+    """A few texts of like length at a time, so that a short one does not wait for the longest."""
+    if len(tokens) <= _TEXTS_PER_BLOCK:
+        return _last_state(gru, words, tokens)
+    padded = jnp.pad(tokens, ((0, -len(tokens) % _TEXTS_PER_BLOCK), (0, 0)))
+    order = jnp.argsort((padded != 0).sum(-1))
+    blocks = padded[order].reshape(-1, _TEXTS_PER_BLOCK, tokens.shape[1])
+    states = jax.lax.map(functools.partial(_last_state, gru, words), blocks)
+    return states.reshape(-1, gru.units)[jnp.argsort(order)[: len(tokens)]]

@@ -20,11 +20,16 @@ def top_k(logits: Float[Array, "Q A"], k: int) -> tuple[Float[Array, "Q k"], Int
     """`lax.top_k`, several times faster on a CPU: the k best lie in the k blocks with the highest maxima."""
     questions, answers = logits.shape
     if questions == 1 or answers < 8 * k * _BLOCK:
-        return jax.lax.top_k(logits, k)
+        return _top_k(logits, k)
     blocks = jnp.pad(logits, ((0, 0), (0, -answers % _BLOCK)), constant_values=-jnp.inf).reshape(questions, -1, _BLOCK)
-    chosen = jnp.sort(jax.lax.top_k(blocks.max(-1), k)[1])
-    values, places = jax.lax.top_k(jnp.take_along_axis(blocks, chosen[..., None], 1).reshape(questions, -1), k)
+    chosen = jnp.sort(_top_k(blocks.max(-1), k)[1])
+    values, places = _top_k(jnp.take_along_axis(blocks, chosen[..., None], 1).reshape(questions, -1), k)
     return values, jnp.take_along_axis(chosen, places // _BLOCK, 1) * _BLOCK + places % _BLOCK
+
+
+def _top_k(values: Array, k: int) -> tuple[Array, Array]:
+    # Without the barrier XLA folds a later slice into this one, fails to recognise it, and sorts the whole row.
+    return jax.lax.optimization_barrier(jax.lax.top_k(values, k))
 
 
 def rank(logits: Float[Array, "Q A"], k: int, right: Int[Array, " Q"] | None = None) -> Ranking:

@@ -132,8 +132,8 @@ class Trainer:
     def _check(self, value: jax.typing.ArrayLike, name: str, position: Position) -> float:
         if not math.isfinite(number := float(value)):  # type: ignore[arg-type]
             raise TrainingError(
-                f"the loss turned {number} near step {position.step} of {name}. Any checkpoint in {self.checkpoints.folder} "
-                "is from before that. Train again with a lower learning rate, in another folder"
+                f"the loss turned {number} near step {position.step} of {name}. Any checkpoint in "
+                f"{self.checkpoints.folder} is from before that. Train again elsewhere, with a lower learning rate"
             )
         return number
 

@@ -5,7 +5,7 @@ import scipy.stats
 from casejax.analysis.calibration import (
     LOG_TEMPERATURES,
     Trials,
-    best_temperature,
+    best_temperatures,
     calibration_error,
     cross_fitted_error,
     try_temperatures,
@@ -35,6 +35,6 @@ def test_the_temperature_of_an_overconfident_model_is_recovered():
     trials = Trials(
         *map(np.asarray, try_temperatures(2 * logits, (logits + random.gumbel(size=logits.shape)).argmax(1)))
     )
-    assert np.exp(LOG_TEMPERATURES[best_temperature(trials)]) == pytest.approx(2, rel=0.06)
+    assert np.exp(best_temperatures(trials)) == pytest.approx([2, 2], rel=0.15)
     assert cross_fitted_error(trials, np.arange(8000) % 5) < 0.02
     assert calibration_error(trials.confidence[:, np.abs(LOG_TEMPERATURES).argmin()], trials.right) > 0.15

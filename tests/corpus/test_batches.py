@@ -69,11 +69,11 @@ def test_the_word_under_a_blank_cannot_reach_its_own_logits(setup):
 
 def test_leaving_out_equals_counting_again_without_the_example(setup):
     model, curriculum, batches = setup
-    prepared, shard = curriculum.prepared, batches.shard(0, 0)
+    prepared, shards = curriculum.prepared, (batches.shard(step, 0) for step in range(batches.steps))
+    shard = next(shard for shard in shards if len(set(shard.batch.kinds)) == 3)
     words = prepared.clozes.tokens[prepared.clozes.blanks]
     context = context_of(prepared.clozes, slice(None), model.vocabulary)
     table, left_out = dense_table(model.tables.shelves["counts"]), shard.batch.left_out
-    assert {prepared.clozes.kinds[name] for name in shard.names} == {0, 1, 2}
     for channel in model.tables.channels:
         source, kind = channel.table.split(".")
         if source not in ("posts", "questions"):

@@ -66,15 +66,16 @@ def test_a_packed_scan_and_its_gradient_match_float64():
         assert (gradient * step).sum() == pytest.approx(change.sum() / 2, rel=1e-3)
 
 
-def test_the_state_at_a_blank_reads_only_what_is_present():
-    sides = INPUTS.transpose(1, 0, 2)[:, None] * np.array([1, -1], np.float32)[:, None, None]
-    lengths = np.array([[0, 3], [4, 0], [2, 1]])
+@pytest.mark.parametrize("questions", [3, 70])
+def test_the_state_at_a_blank_reads_each_side_up_to_its_padding(questions):
+    random, words = np.random.default_rng(0), INPUTS.reshape(-1, E)
+    sides = random.integers(1, len(words), (questions, 2, 9)) * (np.arange(9) < random.integers(0, 10, (questions, 2, 1)))
     grus = reference.doubles((FORWARD, BACKWARD))
     expected = [
-        np.concatenate([reference.last_state(grus[side], sides[q, side, : lengths[q, side]][::-1]) for side in (0, 1)])
-        for q in range(R)
+        np.concatenate([reference.last_state(gru, words[side[side > 0][::-1]]) for gru, side in zip(grus, both, strict=True)])
+        for both in sides
     ]
-    close(state_at_blank(FORWARD, BACKWARD, sides, np.arange(T) < lengths[..., None]), np.array(expected))
+    close(state_at_blank(FORWARD, BACKWARD, words, sides), np.array(expected))
 
 
 def test_bfloat16_stays_close_to_float32():

@@ -11,8 +11,7 @@ def test_answers_start_from_their_pieces(make_checkpoint, make_settings, pieces)
     model, _ = assemble(*plan(make_settings(make_checkpoint(), "case-gated")))
     table = np.asarray(model.params.encoders["pretrained"].embeddings.pieces)
     means = np.stack([table[[*map(pieces.index, answer.split("-"))]].mean(0) for answer in model.answers])
-    first = model.params.encoders["bigru"].size
-    rows = np.asarray(model.params.output.weight)[first : first + table.shape[1]]
+    rows = np.asarray(model.params.output.weight)[-table.shape[1] :]
     assert np.corrcoef(rows.T.ravel(), (means - means.mean(0)).ravel())[0, 1] > 0.9999
 
 

@@ -38,7 +38,7 @@ def test_a_run_compiles_its_step_once_a_stage(toy, tmp_path, caplog):
 
 
 def test_the_step_donates_its_state_and_exact_word_updates_also_learn(toy):
-    model, curriculum = assemble(*plan(settings_for(toy, "bigru", word_updates="all", finetune_epochs=8)))
+    model, curriculum = assemble(*plan(settings_for(toy, "bigru", word_updates="all", finetune_epochs=16)))
     mesh, (batches, recipe) = make_mesh(jax.devices()), curriculum.plan(FINETUNE, 1)
     words, step = np.array(model.params.words), make_step(recipe, mesh)
     state, losses = init_state(model.params, recipe), []

@@ -89,11 +89,8 @@ def test_a_full_disk_keeps_the_last_good_state(settings, stopped, tmp_path):
     run = shutil.copytree(stopped, tmp_path / "run")
     before = Checkpoints(run / "checkpoints").restore()[0]
 
-    def no_room():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
-
-    process = start("train", "--out", run, *flags(settings), preexec_fn=no_room, JAX_ENABLE_COMPILATION_CACHE="false")
+    no_room = "sh", "-c", 'ulimit -f 16 && exec "$@"', "sh"
+    process = start("train", "--out", run, *flags(settings), prefix=no_room, JAX_ENABLE_COMPILATION_CACHE="false")
     _, log = finish(process, 1)
     assert os.strerror(errno.EFBIG) in log
     assert "is intact" in log

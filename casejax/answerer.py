@@ -2,9 +2,10 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any
 
 import jax
+import msgspec
 import numpy as np
 
 from casejax.corpus.vocabulary import Vocabulary
@@ -16,9 +17,14 @@ Tags = str | Iterable[str] | None
 _CELLS_AT_ONCE = 2**22
 
 
-class Answer(NamedTuple):
+class Answer(msgspec.Struct, frozen=True, gc=False):
+    """Unpacks as a pair. It is no named tuple, since making millions of those would cost as much as the model."""
+
     answer: str
     probability: float
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.answer, self.probability))
 
 
 class Answers(list[Answer]):
@@ -30,8 +36,9 @@ class Answers(list[Answer]):
 
 def to_question(text: str, tags: Tags) -> Question:
     tags = () if tags is None else (tags,) if isinstance(tags, str) else tuple(tags)
-    if not all(isinstance(item, str) for item in (text, *tags)):
-        raise InputError(f"a question and its tags must be strings, not {text!r:.60} and {tags!r:.60}")
+    for item in text, *tags:
+        if not isinstance(item, str):
+            raise InputError(f"a question and its tags must be strings, not {item!r:.60}")
     return Question(text, tags)
 
 
@@ -80,9 +87,7 @@ class Answerer:
         _check_top_k(top_k)
         for chunk, ranking in self.rankings(questions, top_k):
             names = map(self.answers.__getitem__, ranking.answers.ravel().tolist())
-            pairs = zip(names, ranking.probabilities.ravel().tolist(), strict=True)
-            # `tuple.__new__` skips the named tuple's Python constructor, which would cost as much as the model.
-            answers = map(tuple.__new__, itertools.repeat(Answer), pairs)
+            answers = map(Answer, names, ranking.probabilities.ravel().tolist())
             yield from zip(chunk, map(Answers, zip(*[answers] * ranking.answers.shape[1], strict=True)), strict=True)
 
     def _shortlist(self, question: Question, names: Iterable[str], top_k: int) -> Answers:

@@ -17,6 +17,7 @@ from casejax.corpus.vocabulary import Vocabulary
 from casejax.errors import InputError
 from casejax.model.batch import Batch
 from casejax.model.channels import Tables
+from casejax.model.encoders import Encoder
 from casejax.model.fusion import LANGUAGE_MODEL, Params, calibrated_logits, contributions, predict
 from casejax.model.ranking import Ranking, rank
 from casejax.sources.records import Question
@@ -48,6 +49,7 @@ class Model(Answerer):
         super().__init__(vocabulary)
         self.feeds, self.shelves = feeds, shelves
         self.params, self.tables = jax.device_put(params), shelves.tables
+        self._folded: tuple[Params | None, Params] = None, self.params
 
     def encode(self, texts: Iterable[str], tags: Iterable[Tags] | None = None, length: int | None = None) -> Batch:
         """A batch for `casejax.predict`. `tags` has one entry for each text.
@@ -59,9 +61,7 @@ class Model(Answerer):
             raise InputError(f"encode takes at most {MOST_QUESTIONS:,} questions in a call; fill_many takes any number")
         if length is not None and length < 4:
             raise InputError(f"length is {length}: it must be 4 or more")
-        clozes, unknown = self._clozes(
-            questions, False, min(length or WINDOW, WINDOW)
-        )
+        clozes, unknown = self._clozes(questions, False, min(length or WINDOW, WINDOW))
         context = context_of(clozes, slice(None), self.vocabulary, unknown)
         if length:  # a feed may fit its arrays to the texts only when the context is narrower than `length`
             context.sides = np.pad(context.sides, ((0, 0), (0, 0), (0, length - context.sides.shape[-1])))
@@ -124,7 +124,7 @@ class Model(Answerer):
         size = min(self._batch_size, _padded(-(-len(questions) // devices)) * devices)
         order = np.argsort(clozes.before + clozes.after, kind="stable")
         order = np.pad(order, (0, -len(order) % size), mode="edge")
-        weights, place = (self.params, self.tables), lambda tree: tree
+        weights, place = (self._params_for(len(questions)), self.tables), lambda tree: tree
         if devices > 1:
             mesh = make_mesh(jax.local_devices())
             weights, place = replicated(weights, mesh), functools.partial(sharded, mesh=mesh)
@@ -134,6 +134,15 @@ class Model(Answerer):
             batch, answers = place((batch, None if right is None else right[chosen]))
             rankings.append(_answer(*weights, batch, top_k, answers))
         return order, rankings
+
+    def _params_for(self, questions: int) -> Params:
+        """Folding the word vectors into the encoders is worth its time from the first full chunk on."""
+        if self._folded[0] is not self.params:
+            if questions < _BATCHES_PER_CHUNK * self._batch_size:
+                return self.params
+            folded = {name: encoder for name, encoder in _fold(self.params).items() if encoder}
+            self._folded = self.params, self.params.replace(encoders=self.params.encoders | folded)
+        return self._folded[1]
 
     def explain(self, text: str, tags: Tags = None, top_k: int = 5) -> Explanation:
         """The answers of the whole model, of its language model alone and of its counts alone, and who chose."""
@@ -156,6 +165,11 @@ class Model(Answerer):
 @functools.partial(jax.jit, static_argnums=3)
 def _answer(params: Params, tables: Tables, batch: Batch, top_k: int, right: jax.Array | None) -> Ranking:
     return rank(calibrated_logits(params, tables, batch), top_k, right)
+
+
+@jax.jit
+def _fold(params: Params) -> dict[str, Encoder | None]:
+    return {name: encoder.folded(params.words) for name, encoder in params.encoders.items()}
 
 
 def _padded(size: int) -> int:

@@ -18,7 +18,9 @@ from casejax.sources.records import Question
 
 def to_context(questions: Sequence[Question], vocabulary: Vocabulary, as_posts: bool = False) -> Context:
     as_posts = as_posts or not vocabulary.stored.has_questions
-    clozes, unknown = to_clozes([pose(question, vocabulary.lexicon, as_posts) for question in questions], vocabulary, [1])
+    clozes, unknown = to_clozes(
+        [pose(question, vocabulary.lexicon, as_posts) for question in questions], vocabulary, [1]
+    )
     return context_of(clozes, slice(None), vocabulary, unknown)
 
 

@@ -54,7 +54,7 @@ def _answer_file(model: Answerer, arguments: argparse.Namespace) -> None:
         questions = (question._replace(tags=question.tags or tags) for question in questions)
     encode, write = msgspec.json.Encoder().encode, sys.stdout.buffer.write
     for question, answers in model.answer_all(questions, arguments.top_k):
-        line = {"question": question.text, "tags": question.tags, "answers": _plain(answers)}
+        line = {"question": question.text, "tags": question.tags, "answers": answers}
         write(encode({"uid": question.uid, **line} if question.uid else line) + b"\n")
 
 

@@ -17,7 +17,7 @@ from casejax.sources.spool import read_part
 from casejax.text.mentions import Lexicon
 from casejax.text.tokens import ABBREVIATIONS, SENTENCE_ENDS
 
-LONGEST = 40
+LONGEST = 24
 """A longer sentence of a post is read as several."""
 
 

@@ -9,7 +9,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from casejax.model.batch import PADDING, Bags, Packed, Sides
-from casejax.model.gru import GRU, gru_scan, init_gru, state_at_blank
+from casejax.model.gru import GRU, fold_input, gru_scan, init_gru, state_at_blank
 
 
 class Encoder(struct.PyTreeNode):
@@ -39,6 +39,10 @@ class Encoder(struct.PyTreeNode):
         """`states` for prediction, where an encoder may look up only the words that it needs."""
         return self.states(text, jax.tree.map(jnp.asarray(words).__getitem__, text.tokens), jnp.float32)
 
+    def folded(self, words: Float[Array, "V E"]) -> "Encoder | None":
+        """A form that can only `read`, and does it faster at a price in memory, if there is one."""
+        return None
+
 
 class BiGRU(Encoder):
     """The paper's language model."""
@@ -52,6 +56,10 @@ class BiGRU(Encoder):
 
     def read(self, text: Sides, words: Array) -> Float[Array, "Q 2*H"]:
         return state_at_blank(self.forward, self.backward, words, text.tokens)
+
+    def folded(self, words: Array) -> "FoldedBiGRU":
+        grus, tables = zip(*(fold_input(gru, words) for gru in (self.forward, self.backward)), strict=True)
+        return FoldedBiGRU(grus[0], grus[1], (tables[0], tables[1]))
 
     def states(self, text: Sides | Packed, vectors: Array, dtype: DTypeLike) -> Float[Array, "Q 2*H"]:
         if isinstance(text, Sides):
@@ -71,6 +79,13 @@ class BiGRU(Encoder):
         # A CPU gives each loop a core; an accelerator pays for every launch.
         both = jax.lax.platform_dependent(vectors, text.starts, text.places, cpu=side_by_side, default=in_one_loop)
         return jnp.concatenate(both, axis=-1)
+
+
+class FoldedBiGRU(BiGRU):
+    words: tuple[Array, Array]
+
+    def read(self, text: Sides, words: Array) -> Float[Array, "Q 2*H"]:
+        return state_at_blank(self.forward, self.backward, self.words, text.tokens)
 
 
 def init_bigru(key: Array, inputs: int, units: int) -> BiGRU:

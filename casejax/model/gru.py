@@ -17,7 +17,8 @@ _STEPS_PER_CHECK, _TEXTS_PER_BLOCK = 4, 64
 class GRU(struct.PyTreeNode):
     """Both maps have their outputs in the order reset, update, candidate."""
 
-    input: Dense
+    input: Dense | None
+    """None if it is folded into the word vectors; see `fold_input`."""
     hidden: Dense
 
     @property
@@ -43,7 +44,16 @@ def gru_cell(gru: GRU, h: Float[Array, "... H"], x: Float[Array, "... E"]) -> Fl
     >>> gru_cell(init_gru(jax.random.key(0), inputs=3, units=5), jnp.zeros((2, 5)), jnp.ones((2, 3))).shape
     (2, 5)
     """
-    return _step(h, dense(gru.input, x), dense(gru.hidden, h))[0]
+    return _step(h, _project(gru, x), dense(gru.hidden, h))[0]
+
+
+def _project(gru: GRU, x: Array, dtype: DTypeLike = jnp.float32) -> Array:
+    return x if gru.input is None else dense(gru.input, x, dtype)
+
+
+def fold_input(gru: GRU, words: Float[Array, "V E"]) -> tuple[GRU, Float[Array, "V 3*H"]]:
+    """A GRU and word vectors that give the same states, with U x worked out beforehand for every word."""
+    return gru.replace(input=None), _project(gru, words)
 
 
 def _step(h: Array, from_input: Array, from_state: Array) -> tuple[Array, _Gates]:
@@ -63,7 +73,7 @@ def gru_scan(
 ) -> Float[Array, "T R H"]:
     """The state after each input. A row may hold many sequences: its state is zeroed wherever one `starts`."""
     keep = 1 - starts[..., None].astype(jnp.float32)
-    return _recur(gru.hidden, dense(gru.input, inputs, dtype), keep, dtype)
+    return _recur(gru.hidden, _project(gru, inputs, dtype), keep, dtype)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(3,))
@@ -128,21 +138,24 @@ def bidirectional_scan(
 
 
 def state_at_blank(
-    forward: GRU, backward: GRU, words: Float[Array, "V E"], sides: Int[Array, "Q 2 L"]
+    forward: GRU, backward: GRU, words: Float[Array, "V E"] | tuple[Array, Array], sides: Int[Array, "Q 2 L"]
 ) -> Float[Array, "Q 2*H"]:
     """h = [forward state at i - 1; backward state at i + 1], for a blank at position i.
 
     `sides` holds the words before and after the blank as rows of `words`, nearest first, then zeros. Each direction
-    stops at the blank, and steps that are all padding are skipped.
+    stops at the blank, and steps that are all padding are skipped. `words` may be a pair, one for each direction.
 
     >>> gru = init_gru(jax.random.key(0), inputs=3, units=5)
     >>> state_at_blank(gru, gru, jnp.ones((9, 3)), jnp.array([[[4, 2, 7], [8, 0, 0]]])).shape
     (1, 10)
     """
     sides = jnp.pad(sides, ((0, 0), (0, 0), (0, -sides.shape[-1] % _STEPS_PER_CHECK)))
+    tables = words if isinstance(words, tuple) else (words, words)
     states = [
-        jax.lax.platform_dependent(gru, jnp.asarray(words), sides[:, side], cpu=_last_state_by_length, default=_last_state)
-        for side, gru in enumerate((forward, backward))
+        jax.lax.platform_dependent(
+            gru, jnp.asarray(table), sides[:, side], cpu=_last_state_by_length, default=_last_state
+        )
+        for side, (gru, table) in enumerate(zip((forward, backward), tables, strict=True))
     ]
     return jnp.concatenate(states, axis=-1)
 

@@ -41,6 +41,24 @@ def cloze_loss(
     return sum(cross_entropy(logits, examples.answers, examples.weights) for logits in fused) / jnp.float32(len(fused))
 
 
+@jax.custom_vjp
 def cross_entropy(logits: Float[Array, "Q A"], answers: Int[Array, " Q"], weights: Float[Array, " Q"]) -> Array:
-    right = jnp.where(jnp.arange(logits.shape[-1])[None] == answers[:, None], logits, 0).sum(-1)
-    return (weights * (jax.nn.logsumexp(logits, axis=-1) - right)).sum()
+    """Its gradient is written out, as autodiff's makes twice as many passes over the logits."""
+    return _forward(logits, answers, weights)[0]
+
+
+def _forward(logits: Array, answers: Array, weights: Array) -> tuple[Array, tuple]:
+    top = logits.max(-1, keepdims=True)
+    odds = jnp.exp(logits - top)
+    total, right = odds.sum(-1, keepdims=True), jnp.take_along_axis(logits, answers[:, None], -1)
+    return (weights[:, None] * (jnp.log(total) + top - right)).sum(), (odds, total, answers, weights)
+
+
+def _backward(saved: tuple, cotangent: Array) -> tuple[Array, None, None]:
+    odds, total, answers, weights = saved
+    scale = cotangent * weights[:, None]
+    is_right = jnp.arange(odds.shape[-1])[None] == answers[:, None]
+    return odds * (scale / total) - jnp.where(is_right, scale, 0), None, None
+
+
+cross_entropy.defvjp(_forward, _backward)

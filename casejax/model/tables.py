@@ -16,7 +16,7 @@ Form = Callable[[Array, Array], Array]
 """From an answer's share of a row, and the answer's rarity, to evidence. Zero gives zero, so rows stay sparse."""
 
 _DENSE_CELLS_PER_COUNT = 6
-_QUESTIONS_IN_CACHE = 8
+_ROWS_IN_CACHE = 128
 _RARITY_POWER = 0.4
 
 
@@ -42,6 +42,7 @@ def make_table(starts: np.ndarray, answers: np.ndarray, counts: np.ndarray, size
     lengths = np.diff(starts)
     most_heavy = _DENSE_CELLS_PER_COUNT * len(counts) // size
     width = int(np.partition(lengths, -most_heavy - 1)[-most_heavy - 1]) if most_heavy < len(lengths) else 0
+    width = max(width, 1)
     heavy = lengths > width
     dense_rows = (np.cumsum(heavy) * heavy).astype(np.int32)
     in_dense = np.repeat(heavy, lengths)
@@ -95,22 +96,20 @@ def look_up(
         shares, rarity = jnp.maximum(counts, 0) * scales[..., None], _take(table.rarity, answers)
         return weights[..., None] * form(shares, rarity)
 
+    starts, stops = _take(table.starts, rows), _take(table.starts, rows + 1)
+    answers, counts = _runs(table.answers, starts, table.width), _runs(table.counts, starts, table.width)
+    counts = jnp.where(jnp.arange(table.width)[None, None] < (stops - starts)[..., None], counts, 0)
+    if own:
+        counts -= _own_in_runs(own, answers, len(table.rarity))
+    answers, values = (jax.lax.collapse(x, 1) for x in (answers, weighed(counts, answers)))
     if len(table.dense) > 1:
         onto += _sum_dense_rows(form, weights, table.dense, dense_rows, scales, table.rarity)
         if own:
-            answers = jnp.broadcast_to(own.answers[:, None], own.counts.shape)
-            counts = _take(table.dense, (dense_rows[..., None], answers))
-            onto = _scatter(
-                onto, own.answers, (weighed(counts - own.counts, answers) - weighed(counts, answers)).sum(1)
-            )
-    if table.width:
-        starts, stops = _take(table.starts, rows), _take(table.starts, rows + 1)
-        answers, counts = _runs(table.answers, starts, table.width), _runs(table.counts, starts, table.width)
-        counts = jnp.where(jnp.arange(table.width)[None, None] < (stops - starts)[..., None], counts, 0)
-        if own:
-            counts -= _own_in_runs(own, answers, len(table.rarity))
-        onto = _scatter(onto, answers, weighed(counts, answers))
-    return onto
+            own_answers = jnp.broadcast_to(own.answers[:, None], own.counts.shape)
+            counts = _take(table.dense, (dense_rows[..., None], own_answers))
+            change = (weighed(counts - own.counts, own_answers) - weighed(counts, own_answers)).sum(1)
+            answers, values = jnp.hstack([answers, own.answers]), jnp.hstack([values, change])
+    return onto + _scattered(answers, values, len(table.rarity))
 
 
 def _own_in_runs(own: Own, answers: Int[Array, "Q K width"], size: int) -> Float[Array, "Q K width"]:
@@ -132,15 +131,30 @@ def _sum_dense_rows(form: Form, weights: Array, dense: Array, rows: Array, scale
 
 
 def _sum_dense_rows_backward(form: Form, saved: tuple, cotangent: Float[Array, "Q A"]) -> tuple:
-    """Autodiff would keep every row's evidence. It is cheaper to look it up again, a few questions at a time."""
-    dense, rows, scales, rarity = saved
+    """Autodiff would keep every row's evidence. It is cheaper to look it up again."""
+    dense, rows, scales, rarity, cotangent = map(jnp.asarray, (*saved, cotangent))
 
-    def for_question(question: tuple[Array, Array, Array]) -> Float[Array, " K"]:
-        rows, scales, cotangent = question
-        return matmul(form(_take(dense, rows) * scales[:, None], rarity[None]), cotangent)
+    def gradient(rows: Array, scales: Array, cotangent: Array) -> Array:
+        evidence = form(_take(dense, rows) * scales[..., None], jnp.expand_dims(rarity, range(rows.ndim)))
+        return matmul(evidence * cotangent, jnp.ones_like(rarity))  # XLA's CPU backend sums faster this way
 
-    in_turn = functools.partial(jax.lax.map, for_question, batch_size=_QUESTIONS_IN_CACHE)
-    d_weights = jax.lax.platform_dependent((rows, scales, cotangent), cpu=in_turn, default=jax.vmap(for_question))
+    def of_heavy_rows() -> Float[Array, "Q K"]:
+        """Most keys have no dense row. A loop takes those that do, as many at a time as fit in the cache."""
+        heavy = jnp.nonzero(rows.ravel(), size=rows.size + _ROWS_IN_CACHE, fill_value=rows.size)[0]
+
+        def step(number: Array, gradients: Array) -> Array:
+            keys = jnp.divmod(
+                jax.lax.dynamic_slice_in_dim(heavy, number * _ROWS_IN_CACHE, _ROWS_IN_CACHE), rows.shape[1]
+            )
+            row, scale = (x.at[keys].get(mode="clip") for x in (rows, scales))
+            found = gradient(row, scale, cotangent.at[keys[0]].get(mode="clip"))
+            return gradients.at[keys].set(found, mode="drop")
+
+        return jax.lax.fori_loop(0, -(-jnp.count_nonzero(rows) // _ROWS_IN_CACHE), step, jnp.zeros_like(scales))
+
+    d_weights = jax.lax.platform_dependent(
+        cpu=of_heavy_rows, default=lambda: gradient(rows, scales, cotangent[:, None])
+    )
     return d_weights, None, None, None, None
 
 
@@ -149,11 +163,17 @@ _sum_dense_rows.defvjp(
 )
 
 
-def _scatter(onto: Float[Array, "Q A"], answers: Int[Array, "Q ..."], values: Float[Array, "Q ..."]) -> Array:
-    def add(row: Array, answers: Array, values: Array) -> Array:
-        return row.at[answers.ravel()].add(values.ravel(), mode="promise_in_bounds", wrap_negative_indices=False)
+def _scattered(answers: Int[Array, "Q cells"], values: Float[Array, "Q cells"], size: int) -> Float[Array, "Q A"]:
+    def row(answers: Array, values: Array, size: int = size) -> Array:
+        return jnp.zeros(size).at[answers].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
 
-    return jax.vmap(add)(onto, answers, values)
+    def flat(answers: Array, values: Array) -> Array:
+        cells = answers + size * jnp.arange(len(answers))[:, None]
+        return row(cells.ravel(), values.ravel(), len(answers) * size).reshape(-1, size)
+
+    # A CPU is twice as fast with one index as with two; with two, sharded questions stay on their devices.
+    cpu = flat if 0 < len(answers) * size < 2**31 else jax.vmap(row)
+    return jax.lax.platform_dependent(answers, values, cpu=cpu, default=jax.vmap(row))
 
 
 def _runs(array: Array, starts: Int[Array, "Q K"], width: int) -> Array:

@@ -74,10 +74,13 @@ def _paced(updates: Params) -> Params:
 def make_step(recipe: Recipe, mesh: Mesh) -> Callable[[State, Tables, Examples], tuple[State, Float[Array, ""]]]:
     """The step returns the new state and the mean loss. Each array of its examples leads with a device axis."""
 
+    def from_all(collective: Callable, tree: Any) -> Any:
+        return collective(tree, AXIS) if mesh.size > 1 else tree
+
     def step(state: State, tables: Tables, shard: Examples) -> tuple[State, Array]:
         examples = jax.tree.map(lambda x: x[0], shard)
         params, batch = state.params, examples.batch
-        examples = examples.replace(weights=examples.weights / jax.lax.psum(examples.weights.sum(), AXIS))
+        examples = examples.replace(weights=examples.weights / from_all(jax.lax.psum, examples.weights.sum()))
         seed = state.step.astype(jnp.uint32) + jnp.uint32(recipe.seed * 0x9E3779B1 % 2**32)
 
         def loss_of(trained: Params, vectors: dict) -> Array:
@@ -88,7 +91,7 @@ def make_step(recipe: Recipe, mesh: Mesh) -> Callable[[State, Tables, Examples],
         loss, (gradients, d_vectors) = jax.value_and_grad(loss_of, (0, 1))(
             _for_adam(params, recipe), embed(params.words, batch)
         )
-        loss, gradients = jax.lax.psum((loss, gradients), AXIS)
+        loss, gradients = from_all(jax.lax.psum, (loss, gradients))
         rate = recipe.learning_rate(state.step)
         updates, adam = _ADAM.update(gradients, state.adam)
         updated = _completed(optax.tree.add_scale(_for_adam(params, recipe), -rate, _paced(updates)), params)
@@ -97,7 +100,7 @@ def make_step(recipe: Recipe, mesh: Mesh) -> Callable[[State, Tables, Examples],
         if recipe.word_rows_only:
             tokens = {name: text.tokens for name, text in batch.texts.items()}
             for pair in zip(jax.tree.leaves(tokens), jax.tree.leaves(d_vectors), strict=True):
-                words, sums = row_adagrad(words, sums, *jax.lax.all_gather(pair, AXIS), recipe.word_pace * rate)
+                words, sums = row_adagrad(words, sums, *from_all(jax.lax.all_gather, pair), recipe.word_pace * rate)
             updated = updated.replace(words=words)
         return State(updated, adam, sums, state.step + 1), loss
 

@@ -19,7 +19,7 @@ def command(capfd):
 
 
 def test_predict_prints_what_fill_returns(command, gated, gated_run):
-    expected = [answer._asdict() for answer in gated.fill(TEXT, ["libaa"], top_k=2)]
+    expected = [{"answer": name, "probability": p} for name, p in gated.fill(TEXT, ["libaa"], top_k=2)]
     assert json.loads(command("predict", gated_run, "--top-k", 2, TEXT, "--tags", "libaa", "--json")) == expected
     assert command("predict", gated_run, TEXT, "--tags", "libaa").splitlines()[1].startswith("Python")
     assert "counts alone" in command("predict", gated_run, TEXT, "--tags", "libaa", "--explain")

@@ -69,10 +69,14 @@ def test_a_packed_scan_and_its_gradient_match_float64():
 @pytest.mark.parametrize("questions", [3, 70])
 def test_the_state_at_a_blank_reads_each_side_up_to_its_padding(questions):
     random, words = np.random.default_rng(0), INPUTS.reshape(-1, E)
-    sides = random.integers(1, len(words), (questions, 2, 9)) * (np.arange(9) < random.integers(0, 10, (questions, 2, 1)))
+    sides = random.integers(1, len(words), (questions, 2, 9)) * (
+        np.arange(9) < random.integers(0, 10, (questions, 2, 1))
+    )
     grus = reference.doubles((FORWARD, BACKWARD))
     expected = [
-        np.concatenate([reference.last_state(gru, words[side[side > 0][::-1]]) for gru, side in zip(grus, both, strict=True)])
+        np.concatenate(
+            [reference.last_state(gru, words[side[side > 0][::-1]]) for gru, side in zip(grus, both, strict=True)]
+        )
         for both in sides
     ]
     close(state_at_blank(FORWARD, BACKWARD, words, sides), np.array(expected))

@@ -1,6 +1,5 @@
 import errno
 import os
-import resource
 import shutil
 import signal
 import socket

@@ -26,17 +26,22 @@ from casejax.training.step import State, init_state, make_step
 
 _STEPS_PER_RECORD = 100
 _STEPS_PER_VOTE = 10
+_CLOZES_PER_THREAD = 1500
 
 
 def feed_batches(batches: Batches, mesh: Mesh, first: int = 0) -> Iterator[Examples]:
-    """This host's shards of each batch from `first` on, built ahead of the device and placed on it."""
+    """This host's shards of each batch from `first` on, built ahead of the device."""
     own = local_shards(mesh)
 
     def build(step: int) -> Examples:
         shards = [batches.shard(step, index) for index in own]
-        return sharded(jax.tree.map(lambda *parts: np.stack(parts), *shards), mesh)
+        stacked = jax.tree.map(lambda *parts: np.stack(parts), *shards)
+        # For one device, the jitted step's own transfer is several times cheaper than `device_put`.
+        return sharded(stacked, mesh) if mesh.size > 1 else stacked
 
-    with parallel.threads(max(1, min(parallel.cores() // 2, 4))) as map_steps:
+    # Threads share the interpreter lock, so more than one pays only when the arrays are large.
+    workers = int(np.clip(min(batches.sizes[0] // _CLOZES_PER_THREAD, parallel.cores() // 2), 1, 4))
+    with parallel.threads(workers) as map_steps:
         yield from map_steps(build, range(first, batches.steps))
 
 

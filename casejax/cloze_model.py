@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from casejax.answerer import Answerer, Answers, Tags, to_question, to_questions
@@ -91,7 +92,7 @@ class Model(Answerer):
         return self._batch(self.context_of(questions, as_posts), length)
 
     def log_probs(self, questions: Sequence[Question], as_posts: bool = False) -> np.ndarray:
-        full = [*questions, *questions[-1:] * (_padded(len(questions)) - len(questions))]
+        full = [*questions, *[questions[-1]] * (_padded(len(questions)) - len(questions))]
         return np.asarray(predict(self.params, self.tables, self.batch_of(full, as_posts, WINDOW)))[: len(questions)]
 
     def rankings(
@@ -154,7 +155,7 @@ class Model(Answerer):
         total = sum(leads.values()) or 1.0
 
         def alone(logits: np.ndarray) -> Answers:
-            ranking = jax.device_get(rank(logits, top_k))
+            ranking = jax.device_get(rank(jnp.asarray(logits), top_k))
             return self.named(ranking.answers[0], ranking.probabilities[0]) if np.ptp(logits) else Answers()
 
         language = parts.pop(LANGUAGE_MODEL)
@@ -180,7 +181,7 @@ def _collect(
     questions: list[Question], order: np.ndarray | None, rankings: list[Ranking]
 ) -> tuple[list[Question], Ranking]:
     if order is None:
-        return questions, Ranking(*(part if part is None else np.asarray(part) for part in rankings[0]))
+        return questions, jax.tree.map(np.asarray, rankings[0])
     places = np.empty(len(questions), np.int64)
     places[order] = np.arange(len(order))
     return questions, jax.tree.map(lambda *parts: np.concatenate(parts)[places], *jax.device_get(rankings))

@@ -99,5 +99,10 @@ def gated_recipe(corpus: Corpus) -> Settings:
 def pretrained_recipe(corpus: Corpus) -> Settings:
     """Laid over a system's recipe. A pretrained encoder is dear, so it reads as few posts as it can."""
     posts = 0 if corpus.question_clozes >= _MANY_QUESTIONS else 30_000
-    steps = {"finetune_epochs": 2, "finetune_batch_size": 64, "finetune_learning_rate": 1.5e-3}
+    steps = {
+        "epochs": min(1, corpus.post_clozes // SMALL),
+        "finetune_epochs": 2,
+        "finetune_batch_size": 64,
+        "finetune_learning_rate": 1.5e-3,
+    }
     return {"train": steps | {"finetune_mix": 0, "finetune_posts": posts, "finetune_dropout": 0.3}}

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ class Mistake(NamedTuple):
     tags: Sequence[str]
     answer: str
     rank: int
-    opinions: Mapping[str, Sequence[tuple[str, float]]]
+    opinions: Mapping[str, Sequence[Iterable[Any]]]
     """The best answers of the whole model and of each of its parts, with their probabilities."""
 
 

@@ -25,7 +25,7 @@ class Counts(NamedTuple):
 
 def count(chunks: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray | None]]) -> Counts:
     """Adds up chunks of (keys, answers, amounts or None for ones). Memory follows the number of different pairs."""
-    runs = [(np.zeros(0, np.int64), np.zeros(0, np.float32))]
+    runs: list[tuple[np.ndarray, np.ndarray]] = [(np.zeros(0, np.int64), np.zeros(0, np.float32))]
     for keys, answers, amounts in chunks:
         cells = keys.astype(np.int64) << _ANSWER_BITS | answers
         runs.append(np.unique(cells, return_counts=True) if amounts is None else (cells, amounts))

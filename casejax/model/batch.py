@@ -9,6 +9,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from casejax.model.layers import matmul
 
+AnyArray = Any
+"""NumPy's on the host, and JAX's on the device."""
 PADDING = 0
 """The token that is no token, and the table row that is empty."""
 
@@ -25,13 +27,13 @@ class Kind(enum.IntEnum):
 class Sides(struct.PyTreeNode):
     """The words before and after each blank, nearest first."""
 
-    tokens: Int[Array, "Q 2 L"]
+    tokens: Int[AnyArray, "Q 2 L"]
 
 
 class Bags(struct.PyTreeNode):
     """A few sets of words for each blank."""
 
-    tokens: list[Int[Array, "Q K"]]
+    tokens: list[Int[AnyArray, "Q K"]]
 
 
 class Packed(struct.PyTreeNode):
@@ -40,17 +42,17 @@ class Packed(struct.PyTreeNode):
     The forward rows hold each sentence up to its last blank; the backward rows hold it reversed, down to its first.
     """
 
-    tokens: Int[Array, "2 T R"]
-    starts: Bool[Array, "2 T R"]
-    places: Int[Array, "2 Q"]
+    tokens: Int[AnyArray, "2 T R"]
+    starts: Bool[AnyArray, "2 T R"]
+    places: Int[AnyArray, "2 Q"]
     """Where each blank's neighbour is, as step * R + row; T * R for a blank with no neighbour on that side."""
 
 
 class LeftOut(struct.PyTreeNode):
     """What training examples added to the tables themselves: `counts[channel][q, k, m]` for `answers[q, m]`."""
 
-    answers: Int[Array, "Q M"]
-    counts: dict[str, Int[Array, "Q K M"]]
+    answers: Int[AnyArray, "Q M"]
+    counts: dict[str, Int[AnyArray, "Q K M"]]
 
 
 class Batch(struct.PyTreeNode):
@@ -58,9 +60,9 @@ class Batch(struct.PyTreeNode):
 
     texts: dict[str, Any]
     """What each encoder reads, by its name."""
-    rows: dict[str, Int[Array, "Q K"]]
+    rows: dict[str, Int[AnyArray, "Q K"]]
     """The table rows that each channel looks up. A channel that is absent is switched off."""
-    kinds: Int[Array, " Q"]
+    kinds: Int[AnyArray, " Q"]
     left_out: LeftOut | None = None
 
 
@@ -73,7 +75,7 @@ class Examples(struct.PyTreeNode):
     """A batch with its answers. Padding has weight zero."""
 
     batch: Batch
-    answers: Int[Array, " Q"]
-    weights: Array
-    names: Int[Array, " Q"]
+    answers: Int[AnyArray, " Q"]
+    weights: Float[AnyArray, " Q"]
+    names: Int[AnyArray, " Q"]
     """A number for each cloze that does not depend on its batch. It seeds dropout."""

@@ -41,6 +41,11 @@ class Architecture:
     has_transform: bool
     """Whether the checkpoint kept the hidden layer of its masked language model."""
 
+    @property
+    def frozen(self) -> int:
+        """The lowest third of the layers is not trained, which saves a quarter of a step."""
+        return self.layers // 3
+
 
 class Norm(struct.PyTreeNode):
     scale: Float[Array, " D"]
@@ -98,8 +103,10 @@ class Bert(Encoder):
     """Its state is the output at the mask, times `gain`."""
 
     embeddings: Embeddings
+    lower: Layer
+    """The first `architecture.frozen` layers, stacked."""
     layers: Layer
-    """All but the last, stacked."""
+    """The others but the last, stacked."""
     last: Layer
     transform: Transform | None
     gain: Float[Array, ""]
@@ -108,7 +115,7 @@ class Bert(Encoder):
 
     pace: ClassVar[float] = 0.06
     is_deep: ClassVar[bool] = True
-    frozen: ClassVar[tuple[str, ...]] = ("embeddings", "gain")
+    frozen: ClassVar[tuple[str, ...]] = ("embeddings", "lower", "gain")
 
     @property
     def size(self) -> int:
@@ -136,7 +143,8 @@ class Bert(Encoder):
         table = jax.lax.stop_gradient(jax.tree.map(jnp.asarray, self.embeddings))
         x = layer_norm(table.norm, table.pieces[text.ids.ravel()] + table.positions[text.positions.ravel()], epsilon)
         # Rolled up, the loop copies every layer's weights and activations in and out of their stacks.
-        x, _ = jax.lax.scan(whole_layer, x, self.layers, unroll=True)
+        for layers in jax.lax.stop_gradient(self.lower), self.layers:
+            x, _ = jax.lax.scan(whole_layer, x, layers, unroll=True)
 
         # Only the masks' outputs are read, so the last layer needs no more of the others than keys and values.
         rows, steps = text.ids.shape
@@ -166,7 +174,8 @@ def empty_bert(architecture: Architecture) -> Bert:
 
     return Bert(
         Embeddings(jnp.zeros((architecture.pieces, width)), jnp.zeros((architecture.positions, width)), norm()),
-        layer(architecture.layers - 1),
+        layer(architecture.frozen),
+        layer(architecture.layers - architecture.frozen - 1),
         layer(),
         Transform(linear(width, width), norm()) if architecture.has_transform else None,
         jnp.zeros(()),

@@ -106,13 +106,11 @@ def add_gated_evidence(
     """`logits` plus the sum over channels k of gate_k(h) log g_k. `only` is a 0 or 1 for each of `gates.names`."""
     asked, sizes = [], jnp.zeros((len(h), len(gates.names)))
     for shelf, table in tables.shelves.items():
-        if channels := [
-            channel for channel in tables.channels if channel.shelf == shelf and channel.name in batch.rows
-        ]:
-            rows, own = gather_keys(batch, channels)
-            owners = np.repeat(
-                *zip(*((gates.names.index(c.name), batch.rows[c.name].shape[1]) for c in channels), strict=True)
-            )
+        read = [channel for channel in tables.channels if channel.shelf == shelf and channel.name in batch.rows]
+        if read:
+            rows, own = gather_keys(batch, read)
+            widths = [batch.rows[channel.name].shape[1] for channel in read]
+            owners = np.repeat([gates.names.index(channel.name) for channel in read], widths)
             membership = np.eye(len(gates.names), dtype=np.float32)[owners]
             totals = row_totals(table, rows, own)
             # Keys of one channel overlap in what they say, so n of them count for less than n times one.
@@ -120,11 +118,8 @@ def add_gated_evidence(
             sizes += matmul(jnp.log1p(totals), membership) * spread**2
             asked.append((table, rows, own, owners, spread))
 
-    opened = (
-        by_kind(gates.constant, batch)
-        + _GATE_SLOPE * matmul(h, gates.from_state)
-        + _GATE_SLOPE * matmul(sizes, gates.from_sizes)
-    )
+    from_question = matmul(h, gates.from_state) + matmul(sizes, gates.from_sizes)
+    opened = by_kind(gates.constant, batch) + _GATE_SLOPE * from_question
     opened *= 1 if only is None else only[None]
     for table, rows, own, owners, spread in asked:
         logits = look_up(table, rows, (opened * spread)[:, owners], log_evidence, logits, own, _SMOOTHING)

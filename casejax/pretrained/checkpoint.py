@@ -128,7 +128,8 @@ class Checkpoint:
         final = transform.norm if transform else layers[-1].output_norm
         bert = Bert(
             Embeddings(pieces, positions, self._module("embeddings.LayerNorm")),
-            jax.tree.map(lambda *arrays: np.stack(arrays)[:-1], *layers),
+            jax.tree.map(lambda *arrays: np.stack(arrays)[: architecture.frozen], *layers),
+            jax.tree.map(lambda *arrays: np.stack(arrays)[architecture.frozen : -1], *layers),
             layers[-1],
             transform,
             np.asarray(_STATE_SIZE / np.sqrt(np.mean(final.scale**2 + final.bias**2)), np.float32),  # type: ignore[arg-type]

@@ -19,8 +19,7 @@ def library(name: str) -> ModuleType:
         return importlib.import_module(name)
     except ImportError as error:
         raise InputError(
-            f'a pretrained encoder needs {name}: pip install "casejax[pretrained]", '
-            'or from a clone, pip install ".[pretrained]"'
+            f'a pretrained encoder needs {name}: in your clone of casejax, run pip install ".[pretrained]"'
         ) from error
 
 

@@ -100,7 +100,8 @@ def make_step(recipe: Recipe, mesh: Mesh) -> Callable[[State, Tables, Examples],
         if recipe.word_rows_only:
             tokens = {name: text.tokens for name, text in batch.texts.items()}
             for pair in zip(jax.tree.leaves(tokens), jax.tree.leaves(d_vectors), strict=True):
-                words, sums = row_adagrad(words, sums, *from_all(jax.lax.all_gather, pair), recipe.word_pace * rate)
+                rows, d_rows = from_all(jax.lax.all_gather, pair)
+                words, sums = row_adagrad(words, sums, rows, d_rows, recipe.word_pace * rate)
             updated = updated.replace(words=words)
         return State(updated, adam, sums, state.step + 1), loss
 

@@ -103,5 +103,5 @@ def test_a_name_that_the_hub_does_not_have(monkeypatch):
 
 def test_a_missing_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    with pytest.raises(InputError, match=r'pip install "casejax\[pretrained\]"'):
+    with pytest.raises(InputError, match=r'pip install "\.\[pretrained\]"'):
         Checkpoint("owner/model")

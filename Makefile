@@ -18,7 +18,7 @@ $(VENV)/.has-%: pyproject.toml | $(VENV)/bin/python
 quickstart: install
 	bin/train --config configs/quickstart.toml --out $(RUN)
 	bin/predict $(RUN) "Compute the eigenvalues of a square ___." --tags linalg
-	bin/predict $(RUN) "Wait until the child ___ has finished." --tags subprocess
+	bin/predict $(RUN) "Convert the string to a ___ number." --tags fractions
 	bin/predict $(RUN) "Send data to the ___ and wait for its reply." --tags smtplib
 
 test: install

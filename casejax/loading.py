@@ -1,6 +1,7 @@
 """From a run folder to something that answers."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jax
@@ -51,12 +52,14 @@ def load_weights(run: RunFolder) -> tuple[Vocabulary, dict[str, Part], Params]:
 def load(path: str | Path) -> Model:
     """Opens a run folder. It needs nothing outside that folder, and runs no code from it."""
     run = RunFolder(path)
-    vocabulary, parts, params = load_weights(run)
-    channels = run.description().channels
-    counts = {table: run.counts(table) for table in {channel.table for channel in channels}}
-    return Model(
-        vocabulary,
-        {name: part.feed for name, part in parts.items()},
-        Shelves(channels, counts, len(vocabulary.answers)),
-        params,
-    )
+    description = run.description()
+
+    def shelves() -> Shelves:
+        counts = {table: run.counts(table) for table in {channel.table for channel in description.channels}}
+        return Shelves(description.channels, counts, len(description.mentions))
+
+    # Laying out the tables is NumPy's work, and the rest is Python's, so the two overlap.
+    with ThreadPoolExecutor(1) as pool:
+        laid_out = pool.submit(shelves)
+        vocabulary, parts, params = load_weights(run)
+        return Model(vocabulary, {name: part.feed for name, part in parts.items()}, laid_out.result(), params)

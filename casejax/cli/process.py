@@ -1,6 +1,7 @@
 """Settings of the whole process, which a command may change and a library may not."""
 
 import ctypes
+import gc
 import os
 import platform
 
@@ -19,5 +20,7 @@ def keep_freed_memory() -> None:
 def tune_process() -> None:
     """Call it before importing JAX. Whatever the user has set in the environment stands."""
     keep_freed_memory()
+    # Importing JAX makes millions of objects that never die, and the collector would scan them again and again.
+    gc.set_threshold(100_000)
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "programs"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

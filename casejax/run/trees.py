@@ -7,12 +7,13 @@ from typing import Any
 
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
 
 from casejax.errors import InputError, TrainingError
 
 
-def _checkpointer() -> ocp.Checkpointer:
+def _checkpointer() -> Any:
+    import orbax.checkpoint as ocp  # slow to import, so `load` does other work meanwhile
+
     # Weights are the same on every host, so each reads and writes alone, without orbax's barriers.
     me = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(

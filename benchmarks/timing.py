@@ -1,0 +1,54 @@
+"""Pieces of work to time, as users run them."""
+
+import itertools
+import statistics
+import time
+from collections.abc import Callable
+
+import jax
+import numpy as np
+
+import casejax
+from casejax.sources.records import Question
+from casejax.training.loop import feed_batches
+from casejax.training.mesh import make_mesh, replicated
+from casejax.training.stages import Curriculum
+from casejax.training.step import init_state, make_step
+
+Work = Callable[[], int]
+"""Does some work, and says how many clozes or questions it was."""
+
+STEPS, SINGLES = 24, 100
+
+
+def rates(works: dict[str, Work], rounds: int) -> dict[str, float]:
+    """Median rates. The works take turns, so that drift in the machine falls on all alike. One round warms up."""
+    found: dict[str, list[float]] = {name: [] for name in works}
+    for _, (name, work) in itertools.product(range(rounds + 1), works.items()):
+        began = time.perf_counter()
+        found[name].append(work() / (time.perf_counter() - began))
+    return {name: statistics.median(values[1:]) for name, values in found.items()}
+
+
+def training(model: casejax.Model, curriculum: Curriculum, stage: str, steps: int = STEPS) -> Work:
+    """The trainer's own step and batches, which are built while the clock runs."""
+    mesh = make_mesh(jax.devices()[:1])
+    batches, recipe = curriculum.plan(stage, 1)
+    state = replicated(jax.tree.map(np.array, init_state(model.params, recipe)), mesh)
+    step, tables = make_step(recipe, mesh), replicated(model.tables, mesh)
+    steps = min(steps if jax.default_backend() == "cpu" else 4 * steps, batches.steps)
+
+    def work() -> int:
+        nonlocal state
+        for examples in feed_batches(batches, mesh, batches.steps - steps):
+            state, loss = step(state, tables, examples)
+        loss.block_until_ready()
+        return int(batches.sizes[-steps:].sum())
+
+    return work
+
+
+def answering(model: casejax.Model, questions: list[Question]) -> tuple[Work, Work]:
+    texts, tags = [question.text for question in questions], [question.tags for question in questions]
+    singles = questions[:: len(questions) // SINGLES + 1]
+    return (lambda: len(list(model.fill_many(texts, tags)))), lambda: len([model.fill(*one[:2]) for one in singles])

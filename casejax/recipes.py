@@ -16,7 +16,7 @@ class Corpus(NamedTuple):
 
 SMALL = 200_000
 """A corpus with fewer clozes in its posts is small."""
-_MANY_QUESTIONS = 10_000
+FEW_QUESTIONS, _MANY_QUESTIONS = 1_000, 10_000
 _NGRAMS = "left", "right", "left2", "right2", "around"
 
 
@@ -41,7 +41,7 @@ def gated_channels(corpus: Corpus) -> list[Channel]:
         *(_channel("context", table) for table in ("posts.entities", *outside)),
         *(_channel(keys, table) for table in (topics, *outside) for keys in ("parts", "mentions")),
         *(_channel(keys, f"posts.{keys}") for keys in (_NGRAMS if has_many else ("words", *_NGRAMS))),
-        *(_channel(keys, f"questions.{keys}") for keys in in_questions if corpus.question_clozes),
+        *(_channel(keys, f"questions.{keys}") for keys in in_questions if corpus.question_clozes >= FEW_QUESTIONS),
         Channel("spelling: is a tag", "tags", "spelling.same"),
         Channel("spelling: is in the sentence", "answers", "spelling.same"),
         Channel("spelling: is inside the head", "inside", "spelling.same"),
@@ -77,7 +77,7 @@ def gated_recipe(corpus: Corpus) -> Settings:
     if corpus.post_clozes < SMALL:
         mix = {"finetune_epochs": _epochs(corpus, clozes=200_000, most=4), "finetune_posts": corpus.post_clozes}
         return {
-            "model": {"units": 64, "readout": 128},
+            "model": {"readout": 256},
             "train": _small_batches(corpus) | mix | {"epochs": 0, "finetune_dropout": 0.5},
         }
     return {

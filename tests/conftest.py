@@ -16,6 +16,14 @@ def private_cache(tmp_path_factory):
     os.environ["CASEJAX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def tables_of_questions():
+    """The toy corpus is too small to get them by default, and they must be tested too."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("casejax.recipes.FEW_QUESTIONS", 1)
+        yield
+
+
 @pytest.fixture(scope="session")
 def toy(tmp_path_factory):
     """A `[data]` section for the toy corpus."""

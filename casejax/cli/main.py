@@ -147,7 +147,10 @@ def main() -> NoReturn:
     log.propagate = False
     # orbax logs a traceback for each failure that it also raises, and the command reports those itself.
     logging.getLogger("absl").addFilter(lambda record: False)
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    if sys.argv[1:2] == ["predict"] and not status:
+        os._exit(0)  # all is flushed, and unloading JAX takes longer than answering did
+    sys.exit(status)
 
 
 class _StandardError(logging.Handler):

@@ -1,6 +1,7 @@
 """The GRU cell and its scans. Sequences are time-major."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -151,12 +152,10 @@ def state_at_blank(
     """
     sides = jnp.pad(sides, ((0, 0), (0, 0), (0, -sides.shape[-1] % _STEPS_PER_CHECK)))
     tables = words if isinstance(words, tuple) else (words, words)
-    states = [
-        jax.lax.platform_dependent(
-            gru, jnp.asarray(table), sides[:, side], cpu=_last_state_by_length, default=_last_state
-        )
-        for side, (gru, table) in enumerate(zip((forward, backward), tables, strict=True))
-    ]
+    last_state: Callable[..., Array] = _last_state
+    if len(sides) > _TEXTS_PER_BLOCK:
+        last_state = functools.partial(jax.lax.platform_dependent, cpu=_last_state_by_length, default=_last_state)
+    states = [last_state(gru, jnp.asarray(tables[side]), sides[:, side]) for side, gru in enumerate((forward, backward))]
     return jnp.concatenate(states, axis=-1)
 
 
@@ -176,8 +175,6 @@ def _last_state(gru: GRU, words: Array, tokens: Int[Array, "Q L"]) -> Float[Arra
 
 def _last_state_by_length(gru: GRU, words: Array, tokens: Int[Array, "Q L"]) -> Float[Array, "Q H"]:
     """A few texts of like length at a time, so that a short one does not wait for the longest."""
-    if len(tokens) <= _TEXTS_PER_BLOCK:
-        return _last_state(gru, words, tokens)
     padded = jnp.pad(tokens, ((0, -len(tokens) % _TEXTS_PER_BLOCK), (0, 0)))
     order = jnp.argsort((padded != 0).sum(-1))
     blocks = padded[order].reshape(-1, _TEXTS_PER_BLOCK, tokens.shape[1])

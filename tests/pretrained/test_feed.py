@@ -69,10 +69,11 @@ def test_the_blanked_word_changes_nothing(assembled):
     shard = Shard(sentences, clozes, prepared.sentence_clozes.searchsorted(clozes, side="right") - 1)
     changed = copy.copy(prepared)
     changed.clozes = prepared.clozes._replace(tokens=prepared.clozes.tokens.copy())
-    changed.clozes.tokens[changed.clozes.blanks[0]] = model.vocabulary.numbers["quick"]
+    first = (np.diff(shard.owners) == 0).nonzero()[0][0]
+    changed.clozes.tokens[changed.clozes.blanks[first]] = model.vocabulary.numbers["quick"]
     before, after = (
         at_masks(model.params.encoders["pretrained"], model.feeds["pretrained"].plan(each, sentences[None])(shard))
         for each in (prepared, changed)
     )
-    np.testing.assert_allclose(before[0], after[0], atol=1e-5)
-    assert abs(before[1] - after[1]).max() > 1e-3, "the sentence's other blank does read that word"
+    np.testing.assert_allclose(before[first], after[first], atol=1e-5)
+    assert abs(before[first + 1] - after[first + 1]).max() > 1e-3, "the sentence's other blank does read that word"

@@ -9,7 +9,7 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from casejax.errors import InputError, Interrupted, TrainingError
 
@@ -145,12 +145,22 @@ def main() -> NoReturn:
     log.addHandler(_StandardError())
     log.setLevel(logging.INFO)
     log.propagate = False
-    # orbax logs a traceback for each failure that it also raises, and the command reports those itself.
-    logging.getLogger("absl").addFilter(lambda record: False)
+    _quieten_orbax()
     status = run(sys.argv[1:])
     if sys.argv[1:2] == ["predict"] and not status:
         os._exit(0)  # all is flushed, and unloading JAX takes longer than answering did
     sys.exit(status)
+
+
+def _quieten_orbax() -> None:
+    """A failed save is reported in one message. orbax would add a traceback, and one for each write still in flight."""
+
+    def unless_late_write(event: Any) -> None:
+        if str(event.exc_value) != "Event loop is closed":
+            sys.__unraisablehook__(event)
+
+    logging.getLogger("absl").addFilter(lambda record: False)
+    sys.unraisablehook = unless_late_write
 
 
 class _StandardError(logging.Handler):

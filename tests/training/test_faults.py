@@ -15,6 +15,7 @@ from casejax.pipeline import train
 from casejax.run.checkpoints import Checkpoints
 from casejax.run.folder import RunFolder
 from casejax.run.metrics import Metrics, read_metrics
+from casejax.training import stages
 from tests.toy import finish, flags, settings_for, start
 
 
@@ -97,9 +98,10 @@ def test_a_full_disk_keeps_the_last_good_state(settings, stopped, tmp_path):
     assert Checkpoints(run / "checkpoints").restore()[0] == before
 
 
-def test_a_loss_that_turns_nan_stops_and_is_never_saved(toy, tmp_path):
-    with pytest.raises(TrainingError, match=r"the loss turned (nan|inf)"):
-        train(settings_for(toy, "case-cc", finetune_learning_rate=1e30), tmp_path)
+def test_a_loss_that_turns_nan_stops_and_is_never_saved(toy, tmp_path, monkeypatch):
+    monkeypatch.setitem(stages._WORD_PACE, stages.FINETUNE, float("nan"))
+    with pytest.raises(TrainingError, match="the loss turned nan"):
+        train(settings_for(toy, "case-cc"), tmp_path)
     assert Checkpoints(tmp_path / "checkpoints").restore()[0].stage == 0
 
 

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from casejax.config import Settings
-from casejax.corpus.vocabulary import MANY_QUESTIONS
 from casejax.model.channels import Channel
 
 
@@ -17,7 +16,7 @@ class Corpus(NamedTuple):
 
 SMALL = 200_000
 """A corpus with fewer clozes in its posts is small."""
-FEW_QUESTIONS = 1_000
+FEW_QUESTIONS, _MANY_QUESTIONS = 1_000, 10_000
 _NGRAMS = "left", "right", "left2", "right2", "around"
 
 
@@ -34,18 +33,13 @@ def paper_channels(corpus: Corpus) -> list[Channel]:
 
 def gated_channels(corpus: Corpus) -> list[Channel]:
     outside = [f"outside.{number}" for number in range(corpus.outside_tables)]
-    # With both many questions and an outside table, the posts add nothing on parts and mentions.
-    has_many = corpus.question_clozes >= MANY_QUESTIONS
-    topics = ["questions.topics"] * has_many + ["posts.entities"] * (not (has_many and outside))
-    in_questions = (
-        *_NGRAMS,
-        "second-left",
-        "second-right",
-        *(("related-left", "related-right") if outside or has_many else ()),
-    )
+    # Questions say more about questions than posts do, once there are enough of them.
+    has_many = corpus.question_clozes >= _MANY_QUESTIONS
+    topics = "questions.topics" if has_many else "posts.entities"
+    in_questions = *_NGRAMS, "second-left", "second-right", *(("related-left", "related-right") if outside else ())
     return [
         *(_channel("context", table) for table in ("posts.entities", *outside)),
-        *(_channel(keys, table) for table in (*topics, *outside) for keys in ("parts", "mentions")),
+        *(_channel(keys, table) for table in (topics, *outside) for keys in ("parts", "mentions")),
         *(_channel(keys, f"posts.{keys}") for keys in (_NGRAMS if has_many else ("words", *_NGRAMS))),
         *(_channel(keys, f"questions.{keys}") for keys in in_questions if corpus.question_clozes >= FEW_QUESTIONS),
         Channel("spelling: is a tag", "tags", "spelling.same"),
@@ -97,14 +91,14 @@ def gated_recipe(corpus: Corpus) -> Settings:
             "finetune_learning_rate": 3.5e-3,
             "finetune_dropout": 0.45,
             "finetune_mix": 0.4,
-            "finetune_posts": 0 if corpus.question_clozes >= MANY_QUESTIONS else SMALL,
+            "finetune_posts": 0 if corpus.question_clozes >= _MANY_QUESTIONS else SMALL,
         },
     }
 
 
 def pretrained_recipe(corpus: Corpus) -> Settings:
     """Laid over a system's recipe. A pretrained encoder is dear, so it reads as few posts as it can."""
-    posts = 0 if corpus.question_clozes >= MANY_QUESTIONS else 30_000
+    posts = 0 if corpus.question_clozes >= _MANY_QUESTIONS else 30_000
     steps = {
         "epochs": min(1, corpus.post_clozes // SMALL),
         "finetune_epochs": 2,

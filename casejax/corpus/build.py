@@ -3,29 +3,25 @@
 import functools
 import zlib
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from casejax.config import DataConfig
-from casejax.corpus.arrays import mapped
 from casejax.corpus.assemble import Assembler
-from casejax.corpus.clozes import Clozes, context_of, pose
-from casejax.corpus.counts import count, most_related, outside_counts, pairs, save_counts
+from casejax.corpus.clozes import pose
+from casejax.corpus.counts import most_related, outside_counts, save_counts
 from casejax.corpus.entities import find_entities
-from casejax.corpus.keys import KEYS
 from casejax.corpus.sentences import load_sentences, spool_sentences
 from casejax.corpus.splits import SPLITS, split_questions
-from casejax.corpus.vocabulary import MANY_QUESTIONS, Stored, Vocabulary, choose_words
+from casejax.corpus.vocabulary import Stored, Vocabulary, choose_words
 from casejax.errors import InputError
 from casejax.files import remove, write_json
 from casejax.parallel import Map
 from casejax.progress import progress
 from casejax.sources.read import read_material
 
-_CHUNK = 2**16
 _HELD_OUT_CLOZES = 4000
 _FEWEST_TO_HOLD_OUT = 50
 _TAG_SLOTS = range(5, 13)
@@ -43,16 +39,6 @@ class Manifest(msgspec.Struct):
     made: dict[str, int]
     notes: list[str]
     mentions: list[int]
-
-
-def _pairs_in_posts(folder: Path, vocabulary: Vocabulary, total: int) -> Iterator[tuple[np.ndarray, np.ndarray, None]]:
-    for start in range(0, total, _CHUNK):
-        clozes, chunk = (
-            Clozes(*(mapped(folder, name) for name in Clozes._fields)),
-            slice(start, min(start + _CHUNK, total)),
-        )
-        keys = KEYS["entities"](context_of(clozes, chunk, vocabulary))
-        yield pairs("entities", keys, clozes.tokens[clozes.blanks[chunk]], vocabulary)
 
 
 def build(data: DataConfig, folder: Path, map_parts: Map) -> None:
@@ -78,8 +64,8 @@ def build(data: DataConfig, folder: Path, map_parts: Map) -> None:
     with progress("finding mentions", len(targets), "parts") as advance:
         jobs = zip([*material.parts, spare], targets, strict=True)
         for summary in map_parts(functools.partial(spool_sentences, spellings_file), jobs):
-            for word, times in zip(summary.words, summary.counts, strict=True):
-                counts[word] = counts.get(word, 0) + times
+            for word, count in zip(summary.words, summary.counts, strict=True):
+                counts[word] = counts.get(word, 0) + count
             if len(counts) > _MOST_COUNTED_WORDS:
                 counts = Counter(dict(counts.most_common(_MOST_COUNTED_WORDS // 2)))
             most_tags = max(most_tags, summary.most_tags)
@@ -109,10 +95,6 @@ def build(data: DataConfig, folder: Path, map_parts: Map) -> None:
     outside_tables = [outside_counts(table, vocabulary) for table in material.counts]
     if outside_tables:
         vocabulary.stored.related = most_related(outside_tables, vocabulary).ravel().tolist()
-    elif len(training) >= MANY_QUESTIONS:
-        # A pair seen once is left out: in training it would hand a cloze its own answer.
-        in_posts = count(_pairs_in_posts(folder, vocabulary, clozes["posts"][1]))
-        vocabulary.stored.related = most_related([in_posts], vocabulary, least=2).ravel().tolist()
     vocabulary.save(folder / "vocabulary.json")
     scored = {split: questions[split] for split in SPLITS[1:]}
     write_json(folder / "questions.json", scored | {f"{k}-posts": v for k, v in assembler.held_out.items()}, indent=-1)

@@ -51,15 +51,6 @@ def counted_keys(kind: str, keys: np.ndarray, answer_words: np.ndarray) -> np.nd
     return keys if kind in NGRAMS else keys * ((keys != answer_words[:, None]) & (keys != UNKNOWN))
 
 
-def pairs(
-    kind: str, keys: np.ndarray, words: np.ndarray, vocabulary: Vocabulary
-) -> tuple[np.ndarray, np.ndarray, None]:
-    """A chunk for `count`, from clozes' keys and the words under their blanks."""
-    keys = counted_keys(kind, keys, words)
-    clozes, slots = keys.nonzero()
-    return keys[clozes, slots], vocabulary.answer_of[words][clozes], None
-
-
 def outside_counts(table: PairCounts, vocabulary: Vocabulary) -> Counts:
     words = vocabulary.number([vocabulary.lexicon.entity(name) for name in table.names])[0]
     contexts, answer_words = words[table.contexts], words[table.answers]
@@ -69,12 +60,11 @@ def outside_counts(table: PairCounts, vocabulary: Vocabulary) -> Counts:
     return count([(contexts[kept], answers[kept], table.counts[kept])])
 
 
-def most_related(tables: Iterable[Counts], vocabulary: Vocabulary, least: int = 1) -> np.ndarray:
+def most_related(tables: Iterable[Counts], vocabulary: Vocabulary) -> np.ndarray:
     """[words, RELATED]: the answers counted most often with each word, as words."""
     total = count((np.repeat(table.keys, np.diff(table.starts)), table.answers, table.counts) for table in tables)
     rows, places = ragged_range(np.diff(total.starts))
-    order = np.lexsort((-total.counts, rows))
-    answers, best = total.answers[order], (places < RELATED) & (total.counts[order] >= least)
+    answers, best = total.answers[np.lexsort((-total.counts, rows))], places < RELATED
     related = np.zeros((len(vocabulary.words), RELATED), np.int32)
     related[total.keys[rows[best]], places[best]] = vocabulary.answer_words[answers[best]]
     return related

@@ -15,7 +15,7 @@ from casejax.config import DataConfig, cache_folder
 from casejax.corpus.arrays import ArrayWriter, mapped
 from casejax.corpus.build import Manifest, build
 from casejax.corpus.clozes import Clozes, context_of
-from casejax.corpus.counts import Counts, count, load_counts, pairs, save_counts, spelling_counts
+from casejax.corpus.counts import Counts, count, counted_keys, load_counts, save_counts, spelling_counts
 from casejax.corpus.keys import KEYS
 from casejax.corpus.vocabulary import Vocabulary
 from casejax.files import whole
@@ -132,7 +132,9 @@ class Prepared:
         for start in range(first, stop, _COUNT_CHUNK):
             chunk = slice(start, min(start + _COUNT_CHUNK, stop))
             words = self.array("tokens")[self.array("blanks")[chunk]]
-            yield pairs(kind, self.array(f"keys.{kind}/keys")[chunk], words, self.vocabulary)
+            keys = counted_keys(kind, self.array(f"keys.{kind}/keys")[chunk], words)
+            clozes, slots = keys.nonzero()
+            yield keys[clozes, slots], self.vocabulary.answer_of[words][clozes], None
 
     def cached(self, name: str, make: Callable[[Path], object]) -> Path:
         """A folder inside this one, which `make` fills the first time that it is asked for."""

@@ -19,8 +19,6 @@ LEAD = "--"
 SPECIAL = ("", "<unknown>", BLANK, LEAD)
 UNKNOWN = 1
 RELATED = 4
-MANY_QUESTIONS = 10_000
-"""Enough training questions to learn from what is related to their heads."""
 _MOST_WORDS = 100_000
 _RARE = 3
 _CONTENT_COUNT = 5
@@ -42,7 +40,7 @@ class Stored(msgspec.Struct):
     """Whether there were training questions. Without any, a user's text is read as a post is."""
     tag_slots: int
     related: list[int] = []
-    """For each word in turn, the `RELATED` answers that the outside tables, or else the posts, count most with it."""
+    """For each word in turn, the `RELATED` answers that the outside tables count most often with it."""
 
 
 class Vocabulary:

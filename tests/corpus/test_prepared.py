@@ -62,13 +62,6 @@ def test_nothing_of_a_held_out_tag_or_thread_is_trained_on(toy):
     assert made["dev posts"] % 2 == made["test posts"] % 2 == 0, "each thread has two posts"
 
 
-def test_without_an_outside_table_a_heads_partners_come_from_posts(toy, monkeypatch):
-    monkeypatch.setattr("casejax.corpus.build.MANY_QUESTIONS", 1)
-    vocabulary = prepare(DataConfig(**toy | {"counts": (), "words": 4321})).vocabulary
-    partners = [vocabulary.words[word] for word in vocabulary.related[vocabulary.numbers["libba"]]]
-    assert set(partners[:2]) == {"ruby", "postgresql"}
-
-
 def test_folds_test_every_question_once(toy):
     folds = [plan(settings_for(toy | {"folds": 3, "fold": fold}, "cc"))[1] for fold in range(3)]
     tested = [question.uid for fold in folds for question in fold.questions["test"]]

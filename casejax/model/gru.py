@@ -155,7 +155,9 @@ def state_at_blank(
     last_state: Callable[..., Array] = _last_state
     if len(sides) > _TEXTS_PER_BLOCK:
         last_state = functools.partial(jax.lax.platform_dependent, cpu=_last_state_by_length, default=_last_state)
-    states = [last_state(gru, jnp.asarray(tables[side]), sides[:, side]) for side, gru in enumerate((forward, backward))]
+    states = [
+        last_state(gru, jnp.asarray(tables[side]), sides[:, side]) for side, gru in enumerate((forward, backward))
+    ]
     return jnp.concatenate(states, axis=-1)
 
 

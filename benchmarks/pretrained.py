@@ -1,76 +1,72 @@
-"""`fill_many` with a pretrained encoder, beside transformers' forward pass on the same questions.
+"""A pretrained encoder beside transformers, on the same word pieces: `python -m benchmarks.pretrained RUN`.
 
-    python benchmarks/pretrained.py RUN [--questions 1024]
-
-Both run in float32 on the same word pieces. casejax is timed from strings to answers, with every other encoder and
-channel of the run. transformers is given ready batches, sorted by their length in pieces, and scores only the
-run's answers at the mask.
+Both answer in float32. casejax is timed from strings to answers, with every other encoder and channel of the run.
+transformers is given ready batches, sorted by their length in pieces, and scores only the run's answers at the mask.
 """
 
 import argparse
-import time
-from collections.abc import Callable
 
 from casejax.cli.process import tune_process
 
+tune_process()
 
-def transformers_pass(encoder: str, segments: list, answers: int, batch_size: int) -> Callable[[], object]:
-    import jax
-    import torch
-    import transformers
+import torch
+import transformers
 
-    device = "cuda" if jax.default_backend() == "gpu" else "cpu"
-    model = transformers.AutoModel.from_pretrained(encoder, dtype=torch.float32).to(device).eval()
-    output = torch.nn.Linear(model.config.hidden_size, answers, device=device)
-    segments = sorted(segments, key=lambda segment: len(segment.ids))
-    batches = []
-    for start in range(0, len(segments), batch_size):
-        ids, blanks = zip(*segments[start : start + batch_size], strict=True)
-        padded = torch.nn.utils.rnn.pad_sequence([*map(torch.tensor, ids)], batch_first=True, padding_value=-1)
-        batches.append([x.to(device) for x in (padded.clamp(min=0), padded >= 0, torch.tensor(blanks))])
+import casejax
+from benchmarks.peers import DEVICE
+from benchmarks.timing import SINGLES, Work, answering, rates
+from casejax.cli.printing import print_table
+from casejax.pretrained.feed import PieceFeed, Segment
+from casejax.run.folder import RunFolder
 
-    @torch.inference_mode()
-    def run() -> None:
-        for ids, present, blanks in batches:
-            states = model(ids, attention_mask=present).last_hidden_state[torch.arange(len(ids)), blanks]
-            output(states).softmax(-1).topk(min(5, answers)).indices.tolist()
 
-    return run
+class Peer(torch.nn.Module):
+    def __init__(self, encoder: str, answers: int) -> None:
+        super().__init__()
+        self.encoder = transformers.AutoModel.from_pretrained(encoder, dtype=torch.float32)
+        self.output = torch.nn.Linear(self.encoder.config.hidden_size, answers)
+        self.to(DEVICE).eval()
+
+    def answering(self, segments: list[Segment], batch_size: int) -> Work:
+        segments, batches = sorted(segments, key=lambda segment: len(segment.ids)), []
+        for start in range(0, len(segments), batch_size):
+            ids, blanks = zip(*segments[start : start + batch_size], strict=True)
+            padded = torch.nn.utils.rnn.pad_sequence([*map(torch.tensor, ids)], batch_first=True, padding_value=-1)
+            batches.append([x.to(DEVICE) for x in (padded.clamp(min=0), padded >= 0, torch.tensor(blanks))])
+
+        @torch.inference_mode()
+        def work() -> int:
+            for ids, present, blanks in batches:
+                states = self.encoder(ids, attention_mask=present).last_hidden_state[torch.arange(len(ids)), blanks]
+                self.output(states).softmax(-1).topk(min(5, self.output.out_features)).indices.tolist()
+            return len(segments)
+
+        return work
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("run")
+    parser.add_argument("run", type=RunFolder)
     parser.add_argument("--questions", type=int, default=1024)
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--batch-size", type=int, default=32, help="for transformers")
-    options = parser.parse_args()
-    tune_process()
-    import casejax
-    from casejax.pretrained.feed import PieceFeed
-    from casejax.run.folder import RunFolder
-
-    model, run = casejax.load(options.run), RunFolder(options.run)
+    arguments = parser.parse_args()
+    model, splits = casejax.load(arguments.run.path), arguments.run.questions()
     if not isinstance(feed := model.feeds.get("pretrained"), PieceFeed):
-        parser.error(f"{options.run} has no pretrained encoder")
-    splits = run.questions()
-    questions = (splits["dev"] or splits["dev-posts"])[: options.questions]
-    texts, tags = [question.text for question in questions], [question.tags for question in questions]
-    encoder, segments = run.description().config.model.encoder, feed.segments(model.context_of(questions))
-    passes = {
-        "casejax": lambda: list(model.fill_many(texts, tags)),
-        "transformers": transformers_pass(encoder, segments, len(model.answers), options.batch_size),
+        parser.error(f"{arguments.run.path} has no pretrained encoder")
+    questions = (splits["dev"] or splits["dev-posts"])[: arguments.questions]
+    peer = Peer(arguments.run.description().config.model.encoder, len(model.answers))
+    segments = feed.segments(model.context_of(questions))
+    works = dict(zip(("bulk", "one question"), answering(model, questions), strict=True))
+    theirs = {
+        "bulk": peer.answering(segments, arguments.batch_size),
+        "one question": peer.answering(segments[:: len(segments) // SINGLES + 1], 1),
     }
-    # They take turns, so that a change in the machine's load falls on both. The first round compiles.
-    rates = dict.fromkeys(passes, 0.0)
-    for _ in range(1 + options.repeats):
-        for name, work in passes.items():
-            began = time.perf_counter()
-            work()
-            rates[name] = max(rates[name], len(questions) / (time.perf_counter() - began))
-    for name, rate in rates.items():
-        print(f"{name:14}{rate:8.1f} questions a second")
-    print(f"{'ratio':14}{rates['casejax'] / rates['transformers']:8.2f}")
+    rate = rates(works | {f"their {name}": work for name, work in theirs.items()}, arguments.rounds)
+    pairs = {name: (rate[name], rate[f"their {name}"]) for name in works}
+    rows = [(name, f"{ours:,.1f}", f"{peers:,.1f}", f"{ours / peers:.2f}") for name, (ours, peers) in pairs.items()]
+    print_table(("questions a second", "casejax", "transformers", "ratio"), rows)
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from casejax.answerer import Answer, Answers
-    from casejax.cloze_model import Explanation, Model
+    from casejax.answers import Answer, Answers, Explanation
+    from casejax.cloze_model import Model
     from casejax.errors import InputError
     from casejax.loading import load
     from casejax.model.batch import Batch
@@ -38,7 +38,7 @@ __all__ = [
     "predict",
     "state_at_blank",
 ]
-_HOMES = "errors", "model.gru", "model.channels", "model.tables", "model.fusion", "answerer", "cloze_model", "loading"
+_HOMES = "errors", "model.gru", "model.channels", "model.tables", "model.fusion", "answers", "cloze_model", "loading"
 
 
 def __getattr__(name: str) -> Any:

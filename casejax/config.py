@@ -46,6 +46,9 @@ class DataConfig(Section, frozen=True):
     folds: Count = 0
     fold: Count = 0
 
+    def path(self, name: str = "") -> Path:
+        return Path(self.root).expanduser() / Path(name).expanduser()
+
 
 class ModelConfig(Section, frozen=True):
     """The defaults here and in `TrainConfig` are the paper's. A system's recipe replaces some of them."""

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from casejax.analysis.attenuation import by_frequency, funnel
-from casejax.answerer import Answers
+from casejax.answers import Answers
 from casejax.cloze_model import Model
 from casejax.corpus.clozes import WINDOW
 from casejax.model.batch import Batch
@@ -61,9 +61,9 @@ def _before_ranking(model: Model, questions: Sequence[Question], as_posts: bool)
 
 def _has_evidence(model: Model, batch: Batch, answers: np.ndarray) -> np.ndarray:
     """Whether any row that a question looks up has a count for its answer."""
-    found = np.zeros(len(answers), bool)
+    found, shelves = np.zeros(len(answers), bool), jax.device_get(model.tables.shelves)
     for channel in model.tables.channels:
-        table, rows = jax.device_get(model.tables.shelves[channel.shelf]), np.asarray(batch.rows[channel.name])
+        table, rows = shelves[channel.shelf], np.asarray(batch.rows[channel.name])
         cells = table.starts[rows][..., None] + np.arange(table.width)
         in_run = (cells < table.starts[rows + 1][..., None]) & (table.answers[cells] == answers[:, None, None])
         found |= in_run.any((1, 2)) | table.dense[table.dense_rows[rows], answers[:, None]].any(1)

@@ -1,6 +1,7 @@
-"""Scoring and calibrating a trained system."""
+"""Scoring and calibrating a trained system. Hosts that train together share the questions, so all must call."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -13,12 +14,13 @@ from casejax.analysis.calibration import (
     try_temperatures,
 )
 from casejax.analysis.scores import Outcomes, reciprocal_ranks, summarise
-from casejax.answerer import Answerer
 from casejax.cloze_model import Model
 from casejax.corpus.splits import lot
 from casejax.model.batch import Kind
+from casejax.model.ranking import Ranking
 from casejax.sources.records import Question
 from casejax.text.blank import BLANK, split_at_blank
+from casejax.training.mesh import across_hosts
 
 Splits = Mapping[str, Sequence[Question]]
 """By name: "dev", "test", "dev-posts" and "test-posts"."""
@@ -40,9 +42,15 @@ def _groups(questions: Sequence[Question], as_posts: bool) -> list[str]:
     return [question.uid if as_posts else (*question.tags, question.text)[0] for question in questions]
 
 
-def outcomes(model: Answerer, questions: Sequence[Question], as_posts: bool = False, commonest: str = "") -> Outcomes:
-    rankings = [ranking for _, ranking in model.rankings(questions, 5, scored=True, as_posts=as_posts)]
-    answers, probabilities, ranks = jax.tree.map(lambda *parts: np.concatenate(parts), *rankings)
+def _joined(parts: Iterable[Any]) -> Any:
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+
+
+def outcomes(model: Model, questions: Sequence[Question], as_posts: bool = False, commonest: str = "") -> Outcomes:
+    def ranked(share: Sequence[Question]) -> Ranking:
+        return _joined(ranking for _, ranking in model.rankings(share, 5, scored=True, as_posts=as_posts))
+
+    answers, probabilities, ranks = across_hosts(ranked, questions)
     entity = model.vocabulary.lexicon.entity
     right = np.array([entity(question.answer) for question in questions], object)
     heads = np.array([entity(question.tags[0]) if question.tags else None for question in questions], object)
@@ -50,7 +58,7 @@ def outcomes(model: Answerer, questions: Sequence[Question], as_posts: bool = Fa
     return Outcomes(ranks, answers, probabilities, groups, right == heads, right == entity(commonest))
 
 
-def score_splits(model: Answerer, splits: Splits, commonest: Mapping[str, str]) -> dict[str, Any]:
+def score_splits(model: Model, splits: Splits, commonest: Mapping[str, str]) -> dict[str, Any]:
     return {
         name: summarise(
             outcomes(model, questions, is_posts(name), commonest["posts" if is_posts(name) else "questions"])
@@ -60,12 +68,17 @@ def score_splits(model: Answerer, splits: Splits, commonest: Mapping[str, str]) 
     }
 
 
-def dev_score(model: Answerer, splits: Splits) -> float:
+def dev_score(model: Model, splits: Splits) -> float:
     """What training maximises: accuracy on dev, or with few questions, reciprocal rank on those and on dev's posts."""
     if len(splits["dev"]) >= _ENOUGH_QUESTIONS:
         return float((outcomes(model, splits["dev"]).ranks == 1).mean())
     ranks = [outcomes(model, splits[name], is_posts(name)).ranks for name in ("dev", "dev-posts") if splits[name]]
     return float(reciprocal_ranks(np.concatenate(ranks)).mean()) if ranks else 0.0
+
+
+def _trials(model: Model, as_posts: bool, questions: Sequence[Question]) -> Trials:
+    chunks = model.chunks(questions)
+    return _joined(try_temperatures(model.log_probs(chunk, as_posts), model.right_answers(chunk)) for chunk in chunks)
 
 
 def calibrate(model: Model, splits: Splits) -> dict[str, float]:
@@ -74,11 +87,7 @@ def calibrate(model: Model, splits: Splits) -> dict[str, float]:
     log_temperature, errors = np.zeros((len(Kind), 2), np.float32), {}
     for kind, questions in dev.items():
         if questions:
-            chunks = [
-                try_temperatures(model.log_probs(chunk, kind == Kind.POST), model.right_answers(chunk))
-                for chunk in model.chunks(questions)
-            ]
-            trials = Trials(*map(np.concatenate, zip(*chunks, strict=True)))
+            trials = across_hosts(functools.partial(_trials, model, kind == Kind.POST), questions)
             # A kind with no dev questions keeps those of the kind before it.
             log_temperature[kind:] = best_temperatures(trials)
             folds = np.array([int(lot(f"fold {group}") * _FOLDS) for group in _groups(questions, kind == Kind.POST)])

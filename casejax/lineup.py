@@ -89,5 +89,5 @@ def _folder(out: Path, name: str, seed: int) -> RunFolder:
 def _builds_on(run: RunFolder, first_stage: RunFolder, is_asked: bool) -> bool:
     """A run that has begun stays as it began, whichever systems are asked for this time."""
     if (run.path / "run.json").exists():
-        return run.description().config.train.init_from == str(first_stage.path)
+        return Path(run.description().config.train.init_from or "").name == first_stage.path.name
     return is_asked

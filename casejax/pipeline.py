@@ -30,7 +30,7 @@ from casejax.run.folder import FORMAT, Description, RunFolder
 from casejax.run.metrics import Metrics
 from casejax.run.trees import save_tree
 from casejax.starting import starting_params
-from casejax.systems import channels_of, encoders_of, resolve, system_of
+from casejax.systems import channels_of, check_names, encoders_of, resolve, system_of
 from casejax.training.loop import Trainer
 from casejax.training.mesh import is_leader, make_mesh, on_any_host
 from casejax.training.stages import FINETUNE, POSTS, Curriculum
@@ -43,7 +43,7 @@ def plan(settings: Settings) -> tuple[Config, Prepared, tuple[Channel, ...]]:
         kept = "name", "encoder", "units", "word_size", "readout"
         settings = merge({"model": {key: getattr(model, key) for key in kept}}, settings)
     given = to_config(settings)
-    encoders_of(given.model)
+    check_names(given.model)
     prepared = prepare(given.data)
     corpus = Corpus(prepared.size("posts"), prepared.size("questions"), prepared.manifest.outside_tables)
     config = resolve(settings, corpus)
@@ -98,14 +98,14 @@ def train(settings: Settings, out: str | Path) -> dict[str, Any] | None:
         if on_any_host(False) or not (run.path / "run.json").exists():
             raise InputError(f"this host cannot see {run.path}: the run folder must be on a disk that all hosts share")
         model = _fit(*(assembled or assemble(config, prepared, channels)), run)
+        log.info("calibrating and scoring")
+        errors = calibrate(model, prepared.questions)
+        scores = score_splits(model, prepared.questions, description.commonest)
         if not is_leader():
             return None
 
-        log.info("calibrating and scoring")
-        errors = calibrate(model, prepared.questions)
         with whole(run.weights) as draft:
             save_tree(draft, model.params)
-        scores = score_splits(model, prepared.questions, description.commonest)
         scores |= {"cross_fitted_calibration_error": errors, "seconds": round(time.monotonic() - began, 1)}
         write_json(run.scores, scores)
         remove(run.checkpoints)
@@ -156,8 +156,9 @@ def cross_validate(settings: Settings, out: str | Path, folds: int) -> dict[str,
     found = {}
     for fold in range(folds):
         run = RunFolder(RunFolder(out).path / f"fold-{fold}")
-        is_scored = train(merge(settings, {"data": {"folds": folds, "fold": fold}}), run.path)
-        if is_scored and (questions := run.questions()["test"]):
+        train(merge(settings, {"data": {"folds": folds, "fold": fold}}), run.path)
+        on_any_host(False)  # the others wait for the first host to write the weights
+        if questions := run.questions()["test"]:
             found[run.path.name] = outcomes(load(run.path), questions, False, run.description().commonest["questions"])
     if not is_leader():
         return None

@@ -1,7 +1,6 @@
 """The weights that training starts from: word vectors, or an older run's."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -47,7 +46,7 @@ def _word_vectors(config: Config, prepared: Prepared) -> tuple[np.ndarray, np.nd
             f"skip-gram.{size}", lambda new: np.save(new / "vectors.npy", skip_gram(prepared, size))
         )
         return np.ones(len(words), bool), np.load(folder / "vectors.npy")
-    path = Path(config.data.root).expanduser() / Path(config.model.vectors).expanduser()
+    path = config.data.path(config.model.vectors)
     if not path.is_file():
         raise InputError(f'model.vectors: {path} does not exist; give a text file of vectors, "skip-gram" or "none"')
     found, vectors = read_vectors(path, words)

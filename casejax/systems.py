@@ -1,8 +1,10 @@
 """One table from a system's name to its encoders, channels and recipe."""
 
 import dataclasses
+import difflib
 import fnmatch
 from collections.abc import Callable
+from pathlib import Path
 
 from casejax.baselines import heuristics, neural
 from casejax.baselines.index import Size
@@ -95,6 +97,15 @@ def _encoder_names(model: ModelConfig) -> list[str]:
         raise InputError(f"model.encoder is {model.encoder!r}, which is a whole system: give it as model.name")
     language = [model.encoder] if model.encoder in ENCODERS else [PRETRAINED, *["bigru"] * system.gated]
     return [name for listed in system.encoders for name in (language if listed == LANGUAGE_MODEL else [listed])]
+
+
+def check_names(model: ModelConfig) -> None:
+    """Refuses a mistyped system or encoder before any data is read or any hub is asked."""
+    could_be_a_slip = (
+        PRETRAINED in _encoder_names(model) and "/" not in model.encoder and not Path(model.encoder).exists()
+    )
+    if could_be_a_slip and (close := difflib.get_close_matches(model.encoder.lower(), ENCODERS, cutoff=0.75)):
+        raise InputError(f"model.encoder is {model.encoder!r}, which is no folder. Did you mean {close[0]}?")
 
 
 def encoders_of(model: ModelConfig) -> dict[str, EncoderKind]:

@@ -4,6 +4,7 @@ import pytest
 
 from casejax import InputError
 from casejax.config import read_settings, to_config
+from casejax.pipeline import plan
 from casejax.recipes import Corpus
 from casejax.systems import resolve
 
@@ -50,3 +51,8 @@ def test_a_mistake_is_named(tmp_path, text, cause):
 def test_the_shipped_configs_name_a_corpus(name):
     data = to_config(read_settings(Path(__file__).parents[1] / "configs" / f"{name}.toml")).data
     assert data.docstrings or data.posts or data.quasar or data.site
+
+
+def test_a_mistyped_encoder_is_refused_before_the_data_is_read():
+    with pytest.raises(InputError, match="Did you mean bigru"):
+        plan({"data": {"posts": ["absent.csv"]}, "model": {"encoder": "bigur"}})

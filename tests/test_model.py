@@ -59,7 +59,8 @@ def test_eval_sees_what_fill_sees(gated, gated_run):
 
 
 def test_bulk_answers_come_back_in_order(gated, monkeypatch):
-    monkeypatch.setitem(vars(gated), "_batch_size", 4)
+    monkeypatch.setattr(gated._dispatcher, "batch_size", 4)
+    monkeypatch.setattr(gated._dispatcher, "chunk_size", 16)
     picks = np.random.default_rng(0).integers(0, 4, 301)
     expected = [answers[0].probability for answers in gated.fill_many(TEXTS, TAGS)]
     found = gated.fill_many((TEXTS[i] for i in picks), (TAGS[i] for i in picks))

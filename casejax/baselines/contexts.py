@@ -2,26 +2,18 @@
 
 import hashlib
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from casejax.baselines.index import Lists, Size
 from casejax.config import DataConfig
-from casejax.corpus.clozes import Context, context_of, pose, to_clozes
+from casejax.corpus.clozes import Context, to_context
 from casejax.corpus.vocabulary import UNKNOWN, Vocabulary
 from casejax.errors import InputError
 from casejax.progress import log
 from casejax.sources.records import Question
-
-
-def to_context(questions: Sequence[Question], vocabulary: Vocabulary, as_posts: bool = False) -> Context:
-    as_posts = as_posts or not vocabulary.stored.has_questions
-    clozes, unknown = to_clozes(
-        [pose(question, vocabulary.lexicon, as_posts) for question in questions], vocabulary, [1]
-    )
-    return context_of(clozes, slice(None), vocabulary, unknown)
 
 
 def fingerprints(context: Context) -> np.ndarray:
@@ -44,9 +36,7 @@ def _released(data: DataConfig, size: Size) -> Iterator[tuple[Question, list[str
     from casejax.sources.quasar import read_contexts
     from casejax.sources.questions import read_questions, split_files
 
-    release, asked = (
-        Path(data.root).expanduser() / Path(name).expanduser() for name in (data.quasar, data.questions or data.quasar)
-    )
+    release, asked = data.path(data.quasar), data.path(data.questions or data.quasar)
     for split, path in split_files(asked).items():
         try:
             rows = read_contexts(release, size, split)

@@ -7,9 +7,8 @@ import numpy as np
 
 from casejax.baselines.scorer import Scorer, post_tokens
 from casejax.config import Config, ModelConfig
-from casejax.corpus.arrays import ragged_range
+from casejax.corpus.arrays import ragged_range, table_rows
 from casejax.corpus.clozes import Context
-from casejax.corpus.tag_feeds import table_rows
 from casejax.corpus.vocabulary import UNKNOWN, Vocabulary
 from casejax.model.batch import Kind
 from casejax.part import EncoderKind, Part

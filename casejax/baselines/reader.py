@@ -32,6 +32,7 @@ _CHUNK = 2048
 
 
 class ReaderFeed(SearchFeed):
+    batch_size = 128
     length: int
 
     def documents(self, context: Context) -> np.ndarray:

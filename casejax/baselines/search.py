@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from casejax.baselines.contexts import fingerprints, to_context, write_contexts
+from casejax.baselines.contexts import fingerprints, write_contexts
 from casejax.baselines.index import Lists, Size, write_index
 from casejax.config import Config
 from casejax.corpus.arrays import mapped
-from casejax.corpus.clozes import Context
+from casejax.corpus.clozes import Context, to_context
 from casejax.corpus.feeds import Feed
-from casejax.corpus.keys import KEYS
+from casejax.corpus.keys import keys_of
 from casejax.corpus.vocabulary import Vocabulary
 from casejax.progress import log
 
@@ -53,7 +53,7 @@ class Search:
     def find(self, context: Context, count: int) -> Iterator[Found]:
         """The best `count` documents for each question: the release's if it has this question, else BM25's."""
         unknown = len(self.vocabulary.words)
-        names = np.minimum(np.hstack([context.tags[:, :1], KEYS["parts"](context)]), unknown)
+        names = np.minimum(np.hstack([context.tags[:, :1], keys_of(context, "parts")]), unknown)
         keys = fingerprints(context) if len(self.fingerprints) else np.zeros(len(names), "<u8")
         in_query = np.zeros(unknown + 1, bool)
         for sides, name, key in zip(np.minimum(context.sides, unknown), names, keys, strict=True):

@@ -1,7 +1,8 @@
-"""Ragged arrays, and arrays that grow on disk."""
+"""Ragged arrays, sorted keys, and arrays that grow on disk."""
 
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,12 @@ def padded(values: np.ndarray, lengths: np.ndarray, width: int) -> np.ndarray:
     rows = np.zeros((len(lengths), max(width, lengths.max(initial=0))), np.int32)
     rows[np.arange(rows.shape[1]) < lengths[:, None]] = values
     return rows[:, :width]
+
+
+def table_rows(listed: np.ndarray, keys: np.ndarray) -> Any:
+    """Each key's place in the sorted keys `listed`, or 0 if it is not there."""
+    rows = listed.searchsorted(keys)
+    return (rows * (listed.take(rows, mode="clip") == keys)).astype(np.int32)
 
 
 class ArrayWriter:

@@ -10,10 +10,10 @@ import numpy as np
 from casejax.corpus.arrays import ArrayWriter, padded
 from casejax.corpus.clozes import Posed, to_clozes
 from casejax.corpus.sentences import Sentences
-from casejax.corpus.splits import SPLITS, blank_at, lot, split_of
+from casejax.corpus.splits import blank_at, lot, split_of
 from casejax.corpus.vocabulary import LEAD, UNKNOWN, Vocabulary
 from casejax.model.batch import Kind
-from casejax.sources.records import Question
+from casejax.sources.records import SPLITS, Question
 
 MOST_LEFT_OUT = 32
 """The most clozes that are taken out of the counts along with one."""
@@ -82,7 +82,6 @@ class Assembler:
         heads = [lot(" ".join(posed.tags[:1] or _sentence(posed, answer)[1])) for posed, answer in questions]
         self._append_posed(questions)
         ranges = self._append_groups(np.array(heads), posts)
-        self.tally["question tokens end"] = self.size("tokens")
 
         sources, variants = [], []
         for source, (posed, answer) in enumerate(questions):

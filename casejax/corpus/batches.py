@@ -111,7 +111,7 @@ class Batches:
         keys = {channel.name: self._keys[channel.keys].take(chosen, axis=0) for channel in self.channels}
         batch = Batch(
             texts={name: layout(shard) for name, layout in self._layouts.items()},
-            rows={channel.name: self.shelves.rows(channel, keys[channel.name]) for channel in self.channels},
+            rows=self.shelves.rows(self.channels, [*keys.values()]),
             kinds=self.prepared.clozes.kinds[chosen].astype(np.int32),
             left_out=self._left_out(chosen, keys) if self._counted else None,
         )

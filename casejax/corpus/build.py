@@ -14,13 +14,14 @@ from casejax.corpus.clozes import pose
 from casejax.corpus.counts import most_related, outside_counts, save_counts
 from casejax.corpus.entities import find_entities
 from casejax.corpus.sentences import load_sentences, spool_sentences
-from casejax.corpus.splits import SPLITS, split_questions
+from casejax.corpus.splits import split_questions
 from casejax.corpus.vocabulary import Stored, Vocabulary, choose_words
 from casejax.errors import InputError
 from casejax.files import remove, write_json
 from casejax.parallel import Map
 from casejax.progress import progress
 from casejax.sources.read import read_material
+from casejax.sources.records import SPLITS
 
 _HELD_OUT_CLOZES = 4000
 _FEWEST_TO_HOLD_OUT = 50
@@ -32,8 +33,6 @@ class Manifest(msgspec.Struct):
     checksum: str
     """Of the prepared content, so it survives a move or a touch of the inputs."""
     clozes: dict[str, tuple[int, int]]
-    training_tokens: int
-    """How many tokens are posts and questions; those after them are variants."""
     outside_tables: int
     rows: dict[str, dict[str, int]]
     made: dict[str, int]
@@ -105,7 +104,6 @@ def build(data: DataConfig, folder: Path, map_parts: Map) -> None:
     for name in "vocabulary.json", "questions.json":
         checksum = zlib.crc32((folder / name).read_bytes(), checksum)
 
-    training_tokens = assembler.tally.pop("question tokens end")
     made = {
         **assembler.tally,
         "definitions read as posts": len(spare),
@@ -118,6 +116,4 @@ def build(data: DataConfig, folder: Path, map_parts: Map) -> None:
     }
     rows = {file: dict(fates) for file, fates in material.tally.rows.items()}
     facts = rows, made, material.tally.notes, assembler.mentions.tolist()
-    write_json(
-        folder / "manifest.json", Manifest(f"{checksum:08x}", clozes, training_tokens, len(material.counts), *facts)
-    )
+    write_json(folder / "manifest.json", Manifest(f"{checksum:08x}", clozes, len(material.counts), *facts))

@@ -43,6 +43,8 @@ class Context:
     kinds: np.ndarray
     vocabulary: Vocabulary
     unknown: Sequence[str] = ()
+    keys: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    """Those that `keys_of` has found so far."""
 
     def spelling(self, number: int) -> str:
         known = self.vocabulary.words
@@ -105,3 +107,18 @@ def to_clozes(posed: Iterable[Posed], vocabulary: Vocabulary, tag_slots: Sequenc
     tags = padded(numbers[text_length:], tag_counts, next((slots for slots in tag_slots if slots >= most), most))
     blanks = np.cumsum(left + right + 1, dtype=np.int64) - right - 1
     return Clozes(numbers[:text_length], blanks, left, right, tags, kinds.astype(np.int32)), unknown
+
+
+def clozes_of(
+    questions: Iterable[Question], vocabulary: Vocabulary, as_posts: bool = False, window: int = 0
+) -> tuple[Clozes, list[str]]:
+    """Given a `window`, shapes are fixed. Otherwise questions with one tag each, the usual case, get one slot."""
+    lexicon, stored = vocabulary.lexicon, vocabulary.stored
+    as_posts = as_posts or not stored.has_questions
+    posed = (pose(question, lexicon, as_posts, window or WINDOW) for question in questions)
+    return to_clozes(posed, vocabulary, [stored.tag_slots] if window else [1, stored.tag_slots])
+
+
+def to_context(questions: Iterable[Question], vocabulary: Vocabulary, as_posts: bool = False) -> Context:
+    clozes, unknown = clozes_of(questions, vocabulary, as_posts)
+    return context_of(clozes, slice(None), vocabulary, unknown)

@@ -1,12 +1,12 @@
 """Feeds: the host's half of an encoder, which lays out the arrays that it reads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from casejax.corpus.clozes import Context, context_of
-from casejax.corpus.keys import KEYS
+from casejax.corpus.clozes import Clozes, Context, context_of
+from casejax.corpus.keys import keys_of
 from casejax.corpus.packing import envelope, lay_out, spread
 from casejax.corpus.vocabulary import Vocabulary
 from casejax.model.batch import Bags, Packed, Sides
@@ -26,6 +26,13 @@ class Shard(NamedTuple):
 
 
 class Feed:
+    batch_size = 2048
+    """The most questions that a CPU should encode at once. Large activations are better kept in its cache."""
+
+    def lengths(self, clozes: Clozes, vocabulary: Vocabulary, unknown: Sequence[str]) -> np.ndarray:
+        """How long the encoder finds each cloze. Questions are batched with others of like length."""
+        return clozes.before + clozes.after
+
     def ask(self, context: Context, length: int) -> Any:
         """A pytree whose arrays lead with the question axis. No side of a blank is longer than `length`."""
         raise NotImplementedError
@@ -85,7 +92,7 @@ BAGS = "context", "parts", "mentions", "words", "related"
 
 class TopicFeed(Feed):
     def ask(self, context: Context, length: int) -> Bags:
-        return self._bags([KEYS[kind](context) for kind in BAGS], context.vocabulary)
+        return self._bags([keys_of(context, kind) for kind in BAGS], context.vocabulary)
 
     def plan(self, prepared: "Prepared", shards: np.ndarray) -> Callable[[Shard], Bags]:
         keys = prepared.keys(BAGS)

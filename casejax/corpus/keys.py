@@ -20,7 +20,7 @@ def _rarest(context: Context, rarity: np.ndarray, width: int, chosen: np.ndarray
     """The rarest different words of a class in each sentence, other than its tags."""
     sides, tags = context.sides[chosen], context.tags[chosen]
     ranks = rarity.take(sides.reshape(len(sides), 2 * sides.shape[-1]), mode="clip")
-    for tag in rarity.take(tags[:, tags.any(0)], mode="clip").T:
+    for tag in rarity.take(tags[:, tags.any(0)] if tags.shape[1] > 1 else tags, mode="clip").T:
         ranks *= ranks != tag[:, None]
     ranks.sort()
     ranks[:, :-1] *= ranks[:, :-1] != ranks[:, 1:]
@@ -46,11 +46,12 @@ def entities(context: Context) -> np.ndarray:
 
 
 def topics(context: Context) -> np.ndarray:
-    return np.hstack([entities(context), KEYS["parts"](context)])
+    return np.hstack([entities(context), keys_of(context, "parts")])
 
 
 def _from_head(find: Callable[[str, Vocabulary], Iterator[int]], width: int, context: Context) -> np.ndarray:
-    heads, places = np.unique(context.tags[:, 0], return_inverse=True)
+    heads = context.tags[:, 0]
+    heads, places = np.unique(heads, return_inverse=True) if len(heads) > 1 else (heads, slice(None))
     found = [
         [*dict.fromkeys(find(context.spelling(head), context.vocabulary)), *[0] * width] for head in heads.tolist()
     ]
@@ -105,25 +106,27 @@ def related(context: Context) -> np.ndarray:
     return context.vocabulary.related.take(context.tags[:, 0], axis=0, mode="clip")
 
 
-def _word(context: Context, offset: int) -> np.ndarray:
+def _word(offset: int, context: Context) -> np.ndarray:
     """One is added so that the sentence's edge, word zero, is a key too."""
     return np.minimum(context.sides[:, int(offset > 0), abs(offset) - 1, None], 2**_WORD_BITS - 2) + 1
 
 
-def _pair(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return (first.astype(np.int64) << _WORD_BITS | second) * (first > 0)
+def _pair(first: str, second: str, context: Context) -> np.ndarray:
+    """The first key of one kind with that of another."""
+    high = keys_of(context, first)[:, :1]
+    return (high.astype(np.int64) << _WORD_BITS | keys_of(context, second)) * (high > 0)
 
 
 NGRAMS: dict[str, Callable[[Context], np.ndarray]] = {
-    "left": lambda context: _word(context, -1),
-    "right": lambda context: _word(context, 1),
-    "left2": lambda context: _pair(_word(context, -2), _word(context, -1)),
-    "right2": lambda context: _pair(_word(context, 1), _word(context, 2)),
-    "around": lambda context: _pair(_word(context, -1), _word(context, 1)),
-    "second-left": lambda context: _word(context, -2),
-    "second-right": lambda context: _word(context, 2),
-    "related-left": lambda context: _pair(related(context)[:, :1], _word(context, -1)),
-    "related-right": lambda context: _pair(related(context)[:, :1], _word(context, 1)),
+    "left": functools.partial(_word, -1),
+    "right": functools.partial(_word, 1),
+    "second-left": functools.partial(_word, -2),
+    "second-right": functools.partial(_word, 2),
+    "left2": functools.partial(_pair, "second-left", "left"),
+    "right2": functools.partial(_pair, "right", "second-right"),
+    "around": functools.partial(_pair, "left", "right"),
+    "related-left": functools.partial(_pair, "related", "left"),
+    "related-right": functools.partial(_pair, "related", "right"),
 }
 KEYS: dict[str, Callable[[Context], np.ndarray]] = {
     "tags": lambda context: context.tags,
@@ -139,3 +142,10 @@ KEYS: dict[str, Callable[[Context], np.ndarray]] = {
     "related": related,
     **NGRAMS,
 }
+
+
+def keys_of(context: Context, kind: str) -> np.ndarray:
+    """Channels and feeds share kinds of keys, so each kind is found once."""
+    if kind not in context.keys:
+        context.keys[kind] = KEYS[kind](context)
+    return context.keys[kind]

@@ -16,7 +16,7 @@ from casejax.corpus.arrays import ArrayWriter, mapped
 from casejax.corpus.build import Manifest, build
 from casejax.corpus.clozes import Clozes, context_of
 from casejax.corpus.counts import Counts, count, counted_keys, load_counts, save_counts, spelling_counts
-from casejax.corpus.keys import KEYS
+from casejax.corpus.keys import keys_of
 from casejax.corpus.vocabulary import Vocabulary
 from casejax.files import whole
 from casejax.progress import log, progress
@@ -96,7 +96,7 @@ class Prepared:
         def find(start: int) -> list[np.ndarray]:
             # Mapping afresh for each chunk lets the pages go again, so resident memory stays flat.
             context = context_of(self._map_clozes(), slice(start, start + _KEY_CHUNK), self.vocabulary)
-            return [KEYS[kind](context) for kind in drafts]
+            return [keys_of(context, kind) for kind in drafts]
 
         for draft in drafts.values():
             draft.mkdir()

@@ -9,10 +9,9 @@ import numpy as np
 from casejax.config import DataConfig
 from casejax.corpus.entities import Entities
 from casejax.errors import InputError
-from casejax.sources.records import Definition, Material, Post, Question
+from casejax.sources.records import SPLITS, Definition, Material, Post, Question
 from casejax.text.blank import ANY_BLANK, BLANK
 
-SPLITS = ("train", "dev", "test")
 _FIRST_BLANK = 4
 _HELD_OUT_DEFINITIONS = 1500
 _GUIDANCE = re.compile(

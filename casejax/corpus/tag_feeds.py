@@ -6,21 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from casejax.corpus.arrays import ragged_range
+from casejax.corpus.arrays import ragged_range, table_rows
 from casejax.corpus.clozes import Context
 from casejax.corpus.feeds import Feed, Shard, SweepFeed
-from casejax.corpus.keys import KEYS
+from casejax.corpus.keys import keys_of
 from casejax.model.batch import Kind, Packed, Sides
 from casejax.model.tag_encoders import Conditioned, TagSet
 
 if TYPE_CHECKING:
     from casejax.corpus.prepared import Prepared
-
-
-def table_rows(listed: np.ndarray, keys: np.ndarray) -> Any:
-    """Each key's place in the sorted keys `listed`, or 0 if it is not there."""
-    rows = listed.searchsorted(keys)
-    return (rows * (listed.take(rows, mode="clip") == keys)).astype(np.int32)
 
 
 class TagSetFeed(Feed):
@@ -30,7 +24,7 @@ class TagSetFeed(Feed):
         self.listed = listed
 
     def ask(self, context: Context, length: int) -> TagSet:
-        return TagSet(table_rows(self.listed, KEYS["context"](context)))
+        return TagSet(table_rows(self.listed, keys_of(context, "context")))
 
     def plan(self, prepared: "Prepared", shards: np.ndarray) -> Callable[[Shard], TagSet]:
         keys = prepared.keys(["context"])["context"]

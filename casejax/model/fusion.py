@@ -13,6 +13,7 @@ from casejax.model.batch import Batch, Kind, by_kind
 from casejax.model.channels import Gates, Tables, add_gated_evidence, cooccurrence_log_prior, gather_keys, init_gates
 from casejax.model.encoders import Encoder
 from casejax.model.layers import Dense, dense, init_dense
+from casejax.model.ranking import Ranking, rank
 
 LANGUAGE_MODEL = "language model"
 DEEP_SHARE = 0.6
@@ -110,16 +111,25 @@ def fuse(
     return add_evidence(params, tables, batch, h, language_model(params, batch, h, dtype))
 
 
-def _coolness(params: Params, batch: Batch, logits: Float[Array, "Q A"]) -> Float[Array, "Q 1"]:
-    """1 / temperature. One temperature would leave a model too sure of likely answers and too shy of unlikely ones."""
-    confidence = 1 / jnp.exp(logits - logits.max(-1, keepdims=True)).sum(-1, keepdims=True)
+def _coolness(params: Params, batch: Batch, behind: Float[Array, "Q A"]) -> Float[Array, "Q 1"]:
+    """1 / temperature, from the logits less their maximum.
+
+    One temperature would leave a model too sure of likely answers and too shy of unlikely ones.
+    """
+    confidence = 1 / jnp.exp(behind).sum(-1, keepdims=True)
     unsure, sure = jnp.split(by_kind(params.log_temperature, batch), 2, axis=-1)
     return jnp.exp(-unsure - (sure - unsure) * confidence)
 
 
 def calibrated_logits(params: Params, tables: Tables, batch: Batch) -> Float[Array, "Q A"]:
     logits = fuse(params, tables, batch, encode_states(params, batch))
-    return logits * _coolness(params, batch, logits)
+    return logits * _coolness(params, batch, logits - logits.max(-1, keepdims=True))
+
+
+def best_answers(params: Params, tables: Tables, batch: Batch, k: int, right: Array | None = None) -> Ranking:
+    """The top `k` of `predict`, in fewer passes over the answers."""
+    logits = fuse(params, tables, batch, encode_states(params, batch))
+    return rank(logits, k, right, functools.partial(_coolness, params, batch))
 
 
 @jax.jit
@@ -154,5 +164,6 @@ def contributions(params: Params, tables: Tables, batch: Batch) -> dict[str, Flo
         parts |= dict(zip(gates.names, each, strict=True))
     elif tables.channels:
         parts[tables.channels[0].name] = add_evidence(params, tables, batch, h, nothing)
-    coolness = _coolness(params, batch, jnp.asarray(sum(parts.values())))
+    logits = sum(parts.values(), nothing)
+    coolness = _coolness(params, batch, logits - logits.max(-1, keepdims=True))
     return {name: part * coolness for name, part in parts.items()}

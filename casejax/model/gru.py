@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from casejax.model.layers import Dense, dense, init_dense, matmul
 
-_STEPS_PER_CHECK, _TEXTS_PER_BLOCK = 4, 64
+_STEPS_PER_CHECK, _TEXTS_PER_BLOCK = 4, 128
 
 
 class GRU(struct.PyTreeNode):
@@ -161,7 +161,11 @@ def state_at_blank(
     return jnp.concatenate(states, axis=-1)
 
 
-def _last_state(gru: GRU, words: Array, tokens: Int[Array, "Q L"]) -> Float[Array, "Q H"]:
+def _last_state(
+    gru: GRU, words: Array, tokens: Int[Array, "Q L"], steps: int = _STEPS_PER_CHECK
+) -> Float[Array, "Q H"]:
+    """Checks every few `steps` for padding to skip: for a few texts, a check costs more than a step."""
+
     def read(h: Array, tokens: Int[Array, "steps Q"]) -> Array:
         for now in tokens[::-1]:
             h = jnp.where(now[:, None] != 0, gru_cell(gru, h, words.at[now].get(mode="clip")), h)
@@ -170,7 +174,7 @@ def _last_state(gru: GRU, words: Array, tokens: Int[Array, "Q L"]) -> Float[Arra
     def step(h: Array, now: tuple[Array, Array]) -> tuple[Array, None]:
         return jax.lax.cond(now[0], read, lambda h, _: h, h, now[1]), None
 
-    groups = tokens.T.reshape(tokens.shape[1] // _STEPS_PER_CHECK, _STEPS_PER_CHECK, len(tokens))
+    groups = tokens.T.reshape(tokens.shape[1] // steps, steps, len(tokens))
     first = jnp.zeros((len(tokens), gru.units), words.dtype)
     return jax.lax.scan(step, first, (groups.any((1, 2)), groups), reverse=True)[0]
 
@@ -180,5 +184,5 @@ def _last_state_by_length(gru: GRU, words: Array, tokens: Int[Array, "Q L"]) -> 
     padded = jnp.pad(tokens, ((0, -len(tokens) % _TEXTS_PER_BLOCK), (0, 0)))
     order = jnp.argsort((padded != 0).sum(-1))
     blocks = padded[order].reshape(-1, _TEXTS_PER_BLOCK, tokens.shape[1])
-    states = jax.lax.map(functools.partial(_last_state, gru, words), blocks)
+    states = jax.lax.map(functools.partial(_last_state, gru, words, steps=1), blocks)
     return states.reshape(-1, gru.units)[jnp.argsort(order)[: len(tokens)]]

@@ -1,5 +1,6 @@
 """From logits to the best answers, and to the rank of the right one."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -32,9 +33,19 @@ def _top_k(values: Array, k: int) -> tuple[Array, Array]:
     return jax.lax.optimization_barrier(jax.lax.top_k(values, k))
 
 
-def rank(logits: Float[Array, "Q A"], k: int, right: Int[Array, " Q"] | None = None) -> Ranking:
+def rank(
+    logits: Float[Array, "Q A"],
+    k: int,
+    right: Int[Array, " Q"] | None = None,
+    coolness: Callable[[Array], Float[Array, "Q 1"]] | None = None,
+) -> Ranking:
+    """`coolness` gives 1 / temperature from the logits less their maximum. It changes no order, so it comes last."""
+    logits = jax.lax.optimization_barrier(logits)  # or XLA works them out again, slowly, as it pads them
     best, answers = top_k(logits, min(k, logits.shape[-1]))
-    probabilities = jnp.exp(best - best[:, :1]) / jnp.exp(logits - best[:, :1]).sum(-1, keepdims=True)
+    top = best[:, :1]
+    scale = coolness(logits - top) if coolness else jnp.ones_like(top)
+    top = jax.lax.optimization_barrier(top)  # or `logits - top` is shared between the two sums, and stored
+    probabilities = jnp.exp((best - top) * scale) / jnp.exp((logits - top) * scale).sum(-1, keepdims=True)
     if right is None:
         return Ranking(answers, probabilities, None)
     own = jnp.take_along_axis(logits, right[:, None], -1)

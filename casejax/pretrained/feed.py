@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from casejax.corpus.arrays import ragged_range
-from casejax.corpus.clozes import Context, context_of
+from casejax.corpus.clozes import Clozes, Context, context_of
 from casejax.corpus.feeds import Feed, Shard
 from casejax.corpus.packing import lay_out, spread
-from casejax.corpus.vocabulary import LEAD
+from casejax.corpus.vocabulary import LEAD, Vocabulary
 from casejax.model.bert import Pieces
 from casejax.pretrained.splitter import Splitter
 
@@ -30,6 +30,8 @@ class Segment(NamedTuple):
 
 
 class PieceFeed(Feed):
+    batch_size = 32
+
     def __init__(self, splitter: Splitter, positions: int = MOST_PIECES) -> None:
         self.splitter, self.most = splitter, min(positions, MOST_PIECES)
 
@@ -52,6 +54,9 @@ class PieceFeed(Feed):
         right = right[: max(room // 2, room - len(left))]
         start = [splitter.opening, *lead, *left[max(len(left) + len(right) - room, 0) :]]
         return Segment([*start, splitter.mask, *right, splitter.closing], len(start))
+
+    def lengths(self, clozes: Clozes, vocabulary: Vocabulary, unknown: Sequence[str]) -> np.ndarray:
+        return _lengths(self.segments(context_of(clozes, slice(None), vocabulary, unknown)))
 
     def ask(self, context: Context, length: int) -> Pieces:
         """Rows are as short as the texts allow, unless the context is `length` wide: then their shape is fixed."""

@@ -1,6 +1,5 @@
 """Finds a checkpoint's files, in a folder or on Hugging Face."""
 
-import difflib
 import importlib
 import json
 from pathlib import Path
@@ -48,16 +47,9 @@ def fetch(encoder: str, file: str) -> Path:
                 "Check the network, or download the model elsewhere and give its folder"
             )
         raise InputError(
-            f"model.encoder is {encoder!r}, which is no folder, and {problem}. {_hint(encoder)}"
+            f"model.encoder is {encoder!r}, which is no folder, and {problem}. "
+            f"An encoder is bigru, a folder, or a name such as {EXAMPLE}"
         ) from error
-
-
-def _hint(encoder: str) -> str:
-    from casejax.systems import ENCODERS
-
-    if close := difflib.get_close_matches(encoder.lower(), ENCODERS):
-        return f"Did you mean {close[0]}?"
-    return f"An encoder is {', '.join(ENCODERS)}, a folder, or a name such as {EXAMPLE}"
 
 
 def read_json(path: Path) -> dict[str, Any]:

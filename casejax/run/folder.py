@@ -124,9 +124,10 @@ class RunFolder:
             }
             for config in (old.config, new.config)
         )
-        changes = [
-            f"{key} was {before[key]!r}" for key in now if before[key] != now[key] and key not in _FREE_TO_CHANGE
-        ]
+        older, newer = (config.train.init_from for config in (old.config, new.config))
+        has_moved = older and newer and Path(older).name == Path(newer).name and not Path(older).exists()
+        free = _FREE_TO_CHANGE | ({"train.init_from"} if has_moved else set())
+        changes = [f"{key} was {before[key]!r}" for key in now if before[key] != now[key] and key not in free]
         if changes or old.data_checksum != new.data_checksum:
             what = f"another config ({', '.join(changes[:4])})" if changes else "other data"
             raise InputError(f"{self.path} holds a run with {what}: give --out a new folder, or delete that one")

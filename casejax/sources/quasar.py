@@ -12,8 +12,8 @@ import msgspec
 from casejax.errors import InputError
 from casejax.sources import prose
 from casejax.sources.files import find_file, read_lines
-from casejax.sources.questions import SPLITS, head_of
-from casejax.sources.records import Tally
+from casejax.sources.questions import head_of
+from casejax.sources.records import SPLITS, Tally
 from casejax.sources.spool import (
     FATES,
     REPEATED,

@@ -8,13 +8,11 @@ from pathlib import Path
 from casejax.errors import InputError
 from casejax.sources.files import files_in, plain_name
 from casejax.sources.objects import ITEM
-from casejax.sources.records import Question
+from casejax.sources.records import SPLITS, Question
 from casejax.sources.shapes import QUESTIONS
 from casejax.sources.tables import read_rows
 from casejax.sources.tags import spaces_separate, split_tags
 from casejax.text.blank import split_at_blank
-
-SPLITS = "train", "dev", "test"
 
 _SPLIT_FILE = re.compile(r"(?:questions[-_.])?(train|dev|test|valid|validation|val)(?:[-_.]questions)?\.\w+")
 _QUASAR_UID = re.compile(r"([^@]+)@[^@]+@-?\d+")

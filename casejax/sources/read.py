@@ -9,20 +9,16 @@ from casejax.errors import InputError
 from casejax.sources import docstrings, dump, lists, posts, quasar, site
 from casejax.sources.choose import choose_posts
 from casejax.sources.files import find_file
-from casejax.sources.questions import SPLITS, read_questions, split_files
-from casejax.sources.records import Material, Question, Tally
+from casejax.sources.questions import read_questions, split_files
+from casejax.sources.records import SPLITS, Material, Question, Tally
 from casejax.sources.shapes import Renames
 from casejax.sources.spool import Corpus, MapParts
 
 
-def _root(data: DataConfig) -> Path:
-    return Path(data.root).expanduser()
-
-
 def _path(data: DataConfig, key: str, name: str, folder: bool = False) -> Path:
-    path = _root(data) / Path(name).expanduser()
+    path = data.path(name)
     if not path.exists():
-        raise InputError(f"data.{key}: {path} does not exist (paths are relative to data.root, {_root(data)})")
+        raise InputError(f"data.{key}: {path} does not exist (paths are relative to data.root, {data.path()})")
     if path.is_dir() != folder:
         raise InputError(f"data.{key}: {path} must be a {'folder' if folder else 'file'}")
     return path
@@ -33,7 +29,7 @@ def _release(data: DataConfig) -> Path | None:
 
 
 def _site_tables(data: DataConfig) -> dict[str, site.Table]:
-    return site.find_tables(data.site, _root(data), data.site_url) if data.site else {}
+    return site.find_tables(data.site, data.path(), data.site_url) if data.site else {}
 
 
 def _question_files(data: DataConfig) -> dict[str, Path]:
@@ -55,7 +51,7 @@ def input_files(data: DataConfig) -> list[Path]:
     named = {"posts": data.posts, "counts": data.counts, "definitions": [data.definitions], "synonyms": [data.synonyms]}
     files = [_path(data, key, name) for key, names in named.items() for name in names if name]
     files += filter(None, [_candidates_file(data), *_question_files(data).values()])
-    files += [path for name in data.docstrings for path, _ in docstrings.find_modules(name, _root(data))]
+    files += [path for name in data.docstrings for path, _ in docstrings.find_modules(name, data.path())]
     files += quasar.corpus_files(release) if (release := _release(data)) else []
     files += sorted(release.glob("contexts/*/*.json*")) if release else []
     files += [table.path for table in _site_tables(data).values()]
@@ -73,7 +69,7 @@ def _spool_corpora(
     if release := _release(data):
         yield quasar.spool_release(release, spool / "quasar", map_parts, tally)
     if data.docstrings:
-        yield docstrings.spool_docstrings(data.docstrings, _root(data), spool / "docstrings", map_parts, tally)
+        yield docstrings.spool_docstrings(data.docstrings, data.path(), spool / "docstrings", map_parts, tally)
 
 
 def _read_splits(data: DataConfig, columns: Renames, tally: Tally) -> dict[str, list[Question]]:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+SPLITS = "train", "dev", "test"
+
 
 class Post(NamedTuple):
     """Prose with its tags. A line break always ends a sentence."""

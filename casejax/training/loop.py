@@ -20,7 +20,7 @@ from casejax.model.fusion import Params
 from casejax.progress import log, progress
 from casejax.run.checkpoints import Checkpoints, Position
 from casejax.run.metrics import Metrics
-from casejax.training.mesh import from_leader, is_leader, local_shards, on_any_host, replicated, sharded
+from casejax.training.mesh import is_leader, local_shards, on_any_host, replicated, sharded
 from casejax.training.stages import Curriculum
 from casejax.training.step import State, init_state, make_step
 
@@ -46,7 +46,7 @@ def feed_batches(batches: Batches, mesh: Mesh, first: int = 0) -> Iterator[Examp
 
 
 class Trainer:
-    """`score` gives the dev score of a stage's weights; higher is better."""
+    """`score` gives the dev score of a stage's weights, the same on every host; higher is better."""
 
     def __init__(
         self,
@@ -108,7 +108,7 @@ class Trainer:
                     record = {"loss": mean, "clozes_per_second": float(rate)}
                     if not into_epoch:
                         params = jax.tree.map(np.array, state.params)
-                        record["dev"] = float(from_leader(np.float32(self.score(params, name))))
+                        record["dev"] = self.score(params, name)
                         log.info(
                             "%s, epoch %d of %d: loss %.3f, dev %.4f", name, epoch, batches.epochs, mean, record["dev"]
                         )

@@ -1,13 +1,18 @@
 """Data parallelism: one axis over every device of every host."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+T = TypeVar("T")
+
 AXIS = "data"
+COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+"""For our own outermost `jit`s. By default XLA uses half of a CPU's AVX-512 registers."""
 
 
 def make_mesh(devices: list[Any]) -> Mesh:
@@ -44,5 +49,10 @@ def on_any_host(flag: bool) -> bool:
     return flag if jax.process_count() == 1 else bool(multihost_utils.process_allgather(np.array(flag)).any())
 
 
-def from_leader(tree: Any) -> Any:
-    return tree if jax.process_count() == 1 else multihost_utils.broadcast_one_to_all(tree)
+def across_hosts(work: Callable[[Sequence[T]], Any], items: Sequence[T]) -> Any:
+    """`work(items)`, a pytree with a row for each item, of which each host does a share. Every host must call it."""
+    if jax.process_count() == 1:
+        return work(items)
+    size = -(-len(items) // jax.process_count())
+    own = [items[min(place, len(items) - 1)] for place in jax.process_index() * size + np.arange(size)]
+    return jax.tree.map(lambda rows: rows[: len(items)], multihost_utils.process_allgather(work(own), tiled=True))

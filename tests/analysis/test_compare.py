@@ -69,3 +69,12 @@ def test_mistakes_are_refused_before_any_training(casejax, corpus, tmp_path, wor
     out = tmp_path / "out"
     assert cause in casejax("compare", *words, "--config", corpus / "config.toml", "--out", out, refused=True)
     assert not out.exists()
+
+
+def test_a_moved_folder_of_runs_is_still_accepted(casejax, corpus, runs, tmp_path):
+    moved = runs.rename(tmp_path / "moved")
+    try:
+        table = casejax("compare", "--config", corpus / "config.toml", "--out", moved, "--systems", "case-cc", "--json")
+    finally:
+        moved.rename(runs)
+    assert table["systems"][0]["runs"] == [str(moved.resolve() / "case-cc")]

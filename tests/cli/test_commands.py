@@ -82,3 +82,9 @@ def test_bad_input_gets_one_message_and_status_2(command, gated_run, tmp_path, m
     (tmp_path / "empty.csv").write_text("title,tags\n")
     (message,) = command(*(gated_run if word == "RUN" else word for word in words), status=2).splitlines()
     assert cause in message
+
+
+def test_tags_for_a_file_are_read_as_those_for_one_question(command, gated_run, tmp_path):
+    (tmp_path / "questions.txt").write_text(TEXT)
+    line = json.loads(command("predict", gated_run, "--input", tmp_path / "questions.txt", "--tags", "libaa, libba"))
+    assert line["tags"] == ["libaa", "libba"]

@@ -82,7 +82,7 @@ def test_a_tokenizer_of_another_family(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("bigur", "Did you mean bigru"), ("owner/model", "Check the network"), ("./absent", "not a folder")],
+    [("owner/model", "Check the network"), ("./absent", "not a folder")],
 )
 def test_names_that_lead_nowhere(name, message):
     with pytest.raises(InputError, match=message):

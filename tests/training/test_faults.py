@@ -11,6 +11,7 @@ import pytest
 
 from casejax import InputError, load
 from casejax.errors import Interrupted, TrainingError
+from casejax.evaluation import score_splits
 from casejax.pipeline import train
 from casejax.run.checkpoints import Checkpoints
 from casejax.run.folder import RunFolder
@@ -134,6 +135,12 @@ def test_two_hosts_carry_on_from_one_hosts_checkpoint_to_the_same_result(setting
     outputs = [finish(host)[0] for host in two_hosts(settings, run)]
     assert ["accuracy" in out for out in outputs] == [True, False]
     assert_same_run(run, uninterrupted, atol=2e-3)
+    # Each host scored half of the questions. One process that scores them all must agree.
+    folder = RunFolder(run)
+    alone = score_splits(load(run), folder.questions(), folder.description().commonest)
+    for split, scores in alone.items():
+        for name in "questions", "accuracy", "mrr", "calibration_error":
+            assert folder.final_scores()[split][name] == pytest.approx(scores[name], abs=1e-4)
 
 
 def test_all_hosts_stop_on_the_same_step(settings, tmp_path):

@@ -1,0 +1,58 @@
+"""A caller's questions, checked, and the answers that go back."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from casejax.errors import InputError
+from casejax.sources.records import Question
+
+Tags = str | Iterable[str] | None
+
+
+class Answer(msgspec.Struct, frozen=True, gc=False):
+    """Unpacks as a pair. It is no named tuple, since making millions of those would cost as much as the model."""
+
+    answer: str
+    probability: float
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.answer, self.probability))
+
+
+class Answers(list[Answer]):
+    """Answers, best first."""
+
+    unknown_tags: Sequence[str] = ()
+    """The question's tags that the model has never seen. It still uses their spelling."""
+
+
+class Explanation(NamedTuple):
+    model: Answers
+    language_model: Answers
+    counts: Answers
+    shares: dict[str, float]
+    """The language model's and each channel's share of the winner's lead over the average answer. They sum to 1."""
+
+
+def to_question(text: str, tags: Tags) -> Question:
+    tags = () if tags is None else (tags,) if isinstance(tags, str) else tuple(tags)
+    for item in text, *tags:
+        if not isinstance(item, str):
+            raise InputError(f"a question and its tags must be strings, not {item!r:.60}")
+    return Question(text, tags)
+
+
+def to_questions(texts: Iterable[str], tags: Iterable[Tags] | None) -> Iterator[Question]:
+    """One string as `tags` is every text's tag."""
+    if isinstance(texts, str):
+        raise InputError("give a list of texts, not one string")
+    if tags is None or isinstance(tags, str):
+        yield from map(to_question, texts, itertools.repeat(tags))
+        return
+    for text, own in itertools.zip_longest(texts, tags, fillvalue=...):
+        if text is ... or own is ...:
+            raise InputError("tags must have one entry for each text, such as [['django'], ['python', 'orm']]")
+        yield to_question(text, own)

@@ -15,10 +15,12 @@ import transformers
 
 import casejax
 from benchmarks.peers import DEVICE
-from benchmarks.timing import SINGLES, Work, answering, rates
+from benchmarks.timing import Work, answering, rates, some
 from casejax.cli.printing import print_table
 from casejax.pretrained.feed import PieceFeed, Segment
 from casejax.run.folder import RunFolder
+
+SINGLES = 50
 
 
 class Peer(torch.nn.Module):
@@ -58,10 +60,10 @@ def main() -> None:
     questions = (splits["dev"] or splits["dev-posts"])[: arguments.questions]
     peer = Peer(arguments.run.description().config.model.encoder, len(model.answers))
     segments = feed.segments(model.context_of(questions))
-    works = dict(zip(("bulk", "one question"), answering(model, questions), strict=True))
+    works = dict(zip(("bulk", "one question"), answering(model, questions, some(questions, SINGLES)), strict=True))
     theirs = {
         "bulk": peer.answering(segments, arguments.batch_size),
-        "one question": peer.answering(segments[:: len(segments) // SINGLES + 1], 1),
+        "one question": peer.answering(some(segments, SINGLES), 1),
     }
     rate = rates(works | {f"their {name}": work for name, work in theirs.items()}, arguments.rounds)
     pairs = {name: (rate[name], rate[f"their {name}"]) for name in works}

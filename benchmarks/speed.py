@@ -13,26 +13,27 @@ tune_process()
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 import casejax
 from benchmarks.peers import Peer
-from benchmarks.timing import SINGLES, STEPS, Work, answering, rates, training
+from benchmarks.timing import STEPS, Work, answering, rates, some, training
 from casejax.cli.printing import print_table
 from casejax.config import Settings, merge, read_settings
+from casejax.model.layers import matmul
 from casejax.pipeline import assemble, plan
 from casejax.sources.records import Question
 from casejax.training.stages import FINETUNE, POSTS, Curriculum, compute_type
 
 WORD_SIZE = 100
+SINGLES = 1000
 PAPER_CLOZES = 17_800_000
 
 
-def matrix_rate(rounds: int) -> float:
+def matrix_rate(rounds: int, precision: str = "auto") -> float:
     size = 2048 if jax.default_backend() == "cpu" else 8192
-    x = jax.random.normal(jax.random.key(0), (size, size), compute_type("auto"))
-    product = jax.jit(lambda x: jnp.matmul(x, x, preferred_element_type=jnp.float32))
+    x = jax.random.normal(jax.random.key(0), (size, size), compute_type(precision))
+    product = jax.jit(lambda x: matmul(x, x, x.dtype))
     return rates({"": lambda: product(x).block_until_ready().size * 2 * size}, rounds)[""]
 
 
@@ -61,13 +62,13 @@ def measure(settings: Settings, units: int, arguments: argparse.Namespace) -> di
     prepared, peer = curriculum.prepared, Peer(curriculum.prepared, WORD_SIZE, units)
     scored = prepared.questions["dev"] or prepared.questions["dev-posts"]
     questions = list(itertools.islice(itertools.cycle(scored), arguments.questions))
-    singles = questions[:: len(questions) // SINGLES + 1]
-    plain, tuned = (list(peer.training_batches(arguments.batch_size, STEPS // 2, shared)) for shared in (False, True))
+    singles = some(questions, SINGLES)
+    plain, tuned = (list(peer.training_batches(arguments.batch_size, STEPS // 4, shared)) for shared in (False, True))
     works: dict[str, Work] = {
         "train": training(model, curriculum, POSTS),
         "train exact": training(*system("case-cc", word_updates="all"), POSTS),
         "train plain": lambda: peer.train_on(plain, False),
-        **dict(zip(("bulk", "one"), answering(model, questions), strict=True)),
+        **dict(zip(("bulk", "one"), answering(model, questions, singles), strict=True)),
     }
     for cast in False, True:
         works[f"train tuned {cast}"] = functools.partial(peer.train_on, tuned, cast)
@@ -76,7 +77,7 @@ def measure(settings: Settings, units: int, arguments: argparse.Namespace) -> di
     if not arguments.skip_gated:
         gated, course = system("case-gated")
         works |= {f"gated {stage}": training(gated, course, stage) for stage in course.stages()}
-        works |= dict(zip(("gated bulk", "gated one"), answering(gated, questions), strict=True))
+        works |= dict(zip(("gated bulk", "gated one"), answering(gated, questions, singles), strict=True))
         works["mix"] = training(model, curriculum, FINETUNE)
     rate = rates(works, arguments.rounds)
     rate |= {
@@ -89,6 +90,7 @@ def measure(settings: Settings, units: int, arguments: argparse.Namespace) -> di
         ("training case-cc", "train", "tuned peer", "train tuned"),
         ("the same with Adam on every word", "train exact", "tuned peer", "train tuned"),
         ("bulk prediction, case-cc", "bulk", "tuned peer", "bulk tuned"),
+        ("bulk prediction, case-cc", "bulk", "the same, in float32", "bulk tuned False"),
         ("one question, case-cc", "one", "tuned peer", "one tuned"),
     ]
     if not arguments.skip_gated:
@@ -107,6 +109,7 @@ def measure(settings: Settings, units: int, arguments: argparse.Namespace) -> di
     peak = matrix_rate(arguments.rounds)
     share = rate["train"] * operations_per_cloze(curriculum, units) / peak
     print(f"training uses {share:.1%} of this device's measured {peak / 1e9:,.0f} GFLOP/s")
+    print(f"in float32, which prediction uses, that rate is {matrix_rate(arguments.rounds, 'float32') / 1e9:,.0f}")
     print(f"an epoch of {PAPER_CLOZES:,} such clozes would take {PAPER_CLOZES / rate['train']:,.1f} s")
     if jax.default_backend() != "cpu":
         models = [model] if arguments.skip_gated else [model, gated]

@@ -4,6 +4,7 @@ import itertools
 import statistics
 import time
 from collections.abc import Callable
+from typing import TypeVar
 
 import jax
 import numpy as np
@@ -15,10 +16,11 @@ from casejax.training.mesh import make_mesh, replicated
 from casejax.training.stages import Curriculum
 from casejax.training.step import init_state, make_step
 
+T = TypeVar("T")
 Work = Callable[[], int]
 """Does some work, and says how many clozes or questions it was."""
 
-STEPS, SINGLES = 24, 100
+STEPS = 48
 
 
 def rates(works: dict[str, Work], rounds: int) -> dict[str, float]:
@@ -48,7 +50,12 @@ def training(model: casejax.Model, curriculum: Curriculum, stage: str, steps: in
     return work
 
 
-def answering(model: casejax.Model, questions: list[Question]) -> tuple[Work, Work]:
+def some(items: list[T], most: int) -> list[T]:
+    """Evenly spaced."""
+    return items[:: len(items) // most + 1]
+
+
+def answering(model: casejax.Model, questions: list[Question], singles: list[Question]) -> tuple[Work, Work]:
+    """`fill_many` on all `questions`, and `fill` on each of `singles`."""
     texts, tags = [question.text for question in questions], [question.tags for question in questions]
-    singles = questions[:: len(questions) // SINGLES + 1]
     return (lambda: len(list(model.fill_many(texts, tags)))), lambda: len([model.fill(*one[:2]) for one in singles])

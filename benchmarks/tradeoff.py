@@ -24,7 +24,7 @@ def measure(run: RunFolder) -> tuple[float, float]:
     model = casejax.load(run.path)
     count = PRETRAINED_QUESTIONS if "pretrained" in model.feeds else QUESTIONS
     questions = list(itertools.islice(itertools.cycle(run.questions()["dev"]), count))
-    (rate,) = rates({"": answering(model, questions)[0]}, rounds=1).values()
+    (rate,) = rates({"": answering(model, questions, [])[0]}, rounds=1).values()
     return rate, 100 * run.final_scores()["test"]["accuracy"]
 
 

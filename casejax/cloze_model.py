@@ -14,14 +14,13 @@ from casejax.corpus.shelves import Shelves
 from casejax.corpus.vocabulary import Vocabulary
 from casejax.dispatch import Dispatcher, power_of_two, rank_batch
 from casejax.errors import InputError
-from casejax.model.batch import Batch
+from casejax.model.batch import AnyArray, Batch
 from casejax.model.fusion import LANGUAGE_MODEL, Params, contributions, predict
 from casejax.model.ranking import Ranking, rank
 from casejax.sources.records import Question
 
 MOST_QUESTIONS = 100_000
 _LENGTHS = (16, 32, WINDOW)
-_CELLS_AT_ONCE = 2**22
 
 
 class Model:
@@ -104,7 +103,7 @@ class Model:
 
     def chunks(self, questions: Iterable[Question], size: int = 0) -> Iterator[list[Question]]:
         """Lists of `size`; by default, of as many as `log_probs` can take in little memory."""
-        stream, size = iter(questions), size or min(max(_CELLS_AT_ONCE // len(self.answers), 1), 512)
+        stream, size = iter(questions), size or min(self._dispatcher.batch_size, 512)
         return iter(lambda: list(itertools.islice(stream, size)), [])
 
     def right_answers(self, questions: Sequence[Question]) -> np.ndarray:
@@ -137,7 +136,7 @@ class Model:
         for (chunk, wait), _ in itertools.pairwise(itertools.chain(started, [None])):  # type: ignore[misc]
             yield chunk, wait()
 
-    def named(self, places: np.ndarray, probabilities: np.ndarray) -> Answers:
+    def named(self, places: AnyArray, probabilities: AnyArray) -> Answers:
         return Answers(map(Answer, map(self.answers.__getitem__, places.tolist()), probabilities.tolist()))
 
     def _places(self, names: Iterable[str]) -> list[int]:

@@ -86,7 +86,7 @@ def calibrate(model: Model, splits: Splits) -> dict[str, float]:
     dev = {Kind.POST: splits["dev-posts"], Kind.QUESTION: splits["dev"], Kind.UNFINISHED: unfinished(splits["dev"])}
     log_temperature, errors = np.zeros((len(Kind), 2), np.float32), {}
     for kind, questions in dev.items():
-        if questions:
+        if questions := sorted(questions, key=lambda question: len(question.text)):  # for less padding
             trials = across_hosts(functools.partial(_trials, model, kind == Kind.POST), questions)
             # A kind with no dev questions keeps those of the kind before it.
             log_temperature[kind:] = best_temperatures(trials)

@@ -12,7 +12,8 @@ from jaxtyping import Array, Float, Int
 
 from casejax.model.batch import Batch, Kind, by_kind
 from casejax.model.layers import matmul
-from casejax.model.tables import Own, Table, look_up, row_totals
+from casejax.model.look_up import look_up
+from casejax.model.tables import Own, Table, row_totals
 
 FLOOR = 1e-4
 """Added to the paper's g, which is zero for an answer never seen with the tag."""

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from casejax.model.layers import Dense, dense, init_dense, matmul
 
-_STEPS_PER_CHECK, _TEXTS_PER_BLOCK = 4, 128
+_STEPS_PER_CHECK, _TEXTS_PER_BLOCK = 4, 64
 
 
 class GRU(struct.PyTreeNode):
@@ -167,8 +167,8 @@ def _last_state(
     """Checks every few `steps` for padding to skip: for a few texts, a check costs more than a step."""
 
     def read(h: Array, tokens: Int[Array, "steps Q"]) -> Array:
-        for now in tokens[::-1]:
-            h = jnp.where(now[:, None] != 0, gru_cell(gru, h, words.at[now].get(mode="clip")), h)
+        for now, x in zip(tokens[::-1], _project(gru, words.at[tokens].get(mode="clip"))[::-1], strict=True):
+            h = jnp.where(now[:, None] != 0, _step(h, x, dense(gru.hidden, h))[0], h)
         return h
 
     def step(h: Array, now: tuple[Array, Array]) -> tuple[Array, None]:

@@ -30,7 +30,9 @@ def top_k(logits: Float[Array, "Q A"], k: int) -> tuple[Float[Array, "Q k"], Int
 
 def _top_k(values: Array, k: int) -> tuple[Array, Array]:
     # Without the barrier XLA folds a later slice into this one, fails to recognise it, and sorts the whole row.
-    return jax.lax.optimization_barrier(jax.lax.top_k(values, k))
+    # One barrier for the pair crashes its compiler under `shard_map`.
+    best, places = map(jax.lax.optimization_barrier, jax.lax.top_k(values, k))
+    return best, places
 
 
 def rank(
@@ -40,7 +42,6 @@ def rank(
     coolness: Callable[[Array], Float[Array, "Q 1"]] | None = None,
 ) -> Ranking:
     """`coolness` gives 1 / temperature from the logits less their maximum. It changes no order, so it comes last."""
-    logits = jax.lax.optimization_barrier(logits)  # or XLA works them out again, slowly, as it pads them
     best, answers = top_k(logits, min(k, logits.shape[-1]))
     top = best[:, :1]
     scale = coolness(logits - top) if coolness else jnp.ones_like(top)

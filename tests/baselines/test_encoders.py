@@ -122,7 +122,7 @@ def test_gated_attention(untrained, name):
 
 
 def training_batch(model, prepared, sentences):
-    return Batches(prepared, schedule(prepared, sentences, 0, 1, 999, 0), 1, model.feeds, (), {}).shard(0, 0)
+    return Batches(prepared, schedule(prepared, sentences, 0, 1, 999, 0), 1, model.feeds, (), model.shelves).shard(0, 0)
 
 
 def asked_batch(model, prepared, clozes, tags=None):

@@ -1,17 +1,25 @@
+import jax
 import numpy as np
 import pytest
 
 from casejax.model.ranking import rank
 
 
-@pytest.mark.parametrize("answers", [7, 2000])
-def test_the_ranking_is_that_of_a_stable_sort_under_any_temperature(answers):
-    random = np.random.default_rng(0)
-    logits, right = random.integers(-9, 9, (6, answers)).astype(np.float32), random.integers(0, answers, 6)
-    found = rank(logits, 5, right, lambda behind: 1 - 0.01 * behind.min(-1, keepdims=True))
-    order = np.argsort(-logits, axis=1, kind="stable")
-    odds = np.exp(logits * (1 + 0.01 * np.ptp(logits, axis=1, keepdims=True)))
-    np.testing.assert_array_equal(found.answers, order[:, :5])
-    np.testing.assert_array_equal(found.ranks, 1 + (order == right[:, None]).argmax(1))
-    expected = np.take_along_axis(odds / odds.sum(1, keepdims=True), order[:, :5], 1)
-    np.testing.assert_allclose(found.probabilities, expected, rtol=1e-4)
+@pytest.mark.parametrize("answers", [3, 3001])
+def test_ranking_matches_a_stable_sort_even_with_ties(answers):
+    logits = np.random.default_rng(0).normal(size=(9, answers)).round(1).astype(np.float32)
+    order = np.argsort(-logits, kind="stable")
+    ranking = jax.jit(rank, static_argnums=1)(logits, 5, np.r_[-1, order[1:, 2]])
+    np.testing.assert_array_equal(ranking.answers, order[:, :5])
+    np.testing.assert_array_equal(ranking.ranks, [0] + [3] * 8)
+    np.testing.assert_allclose(
+        ranking.probabilities, np.take_along_axis(jax.nn.softmax(logits), order[:, :5], 1), rtol=1e-5
+    )
+
+
+def test_a_temperature_changes_the_probabilities_and_no_order():
+    logits = np.random.default_rng(0).normal(size=(6, 2000)).astype(np.float32)
+    plain, cooled = rank(logits, 5), rank(logits, 5, None, lambda behind: -behind.min(-1, keepdims=True))
+    expected = jax.nn.softmax(logits * np.ptp(logits, axis=1, keepdims=True))
+    np.testing.assert_array_equal(cooled.answers, plain.answers)
+    np.testing.assert_allclose(cooled.probabilities, np.take_along_axis(expected, plain.answers, 1), rtol=1e-4)

@@ -6,8 +6,8 @@ import scipy.sparse
 
 from casejax import cooccurrence_log_prior, make_table
 from casejax.model.channels import log_evidence
-from casejax.model.ranking import rank
-from casejax.model.tables import Own, look_up
+from casejax.model.look_up import look_up
+from casejax.model.tables import Own
 from tests.reference import dense_table
 
 
@@ -44,9 +44,13 @@ def test_no_row_is_cut_and_memory_follows_the_counts(counts):
     assert 3 < len(table.dense) <= 6 * np.count_nonzero(counts) / 500 + 1
 
 
-@pytest.mark.parametrize("slots", [0, 1, 3])
-def test_the_sparse_look_up_and_its_gradient_equal_dense_ones(counts, slots):
+@pytest.mark.parametrize(("slots", "piece"), [(0, 2), (1, 2), (3, 2), (0, 999), (3, 999)])
+def test_the_sparse_look_up_and_its_gradient_equal_dense_ones(counts, slots, piece, monkeypatch):
+    """With pieces wider than the table, runs are read whole, as an accelerator reads them."""
+    monkeypatch.setattr("casejax.model.runs._PIECE", piece)
+    monkeypatch.setattr("casejax.model.runs._PIECES_IN_CACHE", 7)
     random, table = np.random.default_rng(1), table_of(counts)
+    assert table.width > 2
     rows = np.column_stack([random.integers(0, 4, 11), random.integers(0, 200, (11, 3))])
     weights, cotangent = (
         random.normal(size=(11, 4)).astype(np.float32),
@@ -74,15 +78,3 @@ def test_the_rough_logarithm_is_zero_at_zero_and_within_0_06():
     rough = log_evidence(x, np.float32(1 / 50))
     assert rough[0] == 0
     assert np.abs(rough - np.log1p(x)).max() < 0.06
-
-
-@pytest.mark.parametrize("answers", [3, 3001])
-def test_ranking_matches_a_stable_sort_even_with_ties(answers):
-    logits = np.random.default_rng(0).normal(size=(9, answers)).round(1).astype(np.float32)
-    order = np.argsort(-logits, kind="stable")
-    ranking = jax.jit(rank, static_argnums=1)(logits, 5, np.r_[-1, order[1:, 2]])
-    np.testing.assert_array_equal(ranking.answers, order[:, :5])
-    np.testing.assert_array_equal(ranking.ranks, [0] + [3] * 8)
-    np.testing.assert_allclose(
-        ranking.probabilities, np.take_along_axis(jax.nn.softmax(logits), order[:, :5], 1), rtol=1e-5
-    )

@@ -52,7 +52,7 @@ def test_rows_fit_the_texts_unless_the_context_is_full_width(assembled):
 def test_packed_equals_unpacked(assembled, shards):
     model, prepared = assembled
     sentences = schedule(prepared, np.zeros(0, np.int32), prepared.size("posts"), 1, 16, 0)
-    batches = Batches(prepared, sentences, shards, model.feeds, (), {})
+    batches = Batches(prepared, sentences, shards, model.feeds, (), model.shelves)
     every = [batches.shard(step, index) for step in range(batches.steps) for index in range(shards)]
     assert len({str(jax.tree.map(np.shape, examples)) for examples in every}) == 1
     bert, feed = model.params.encoders["pretrained"], model.feeds["pretrained"]

@@ -48,7 +48,8 @@ def test_predict_under_a_callers_mesh(setup, axis_type):
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
-def test_bulk_prediction_on_all_devices(setup):
+def test_bulk_prediction_on_all_devices(setup, monkeypatch):
+    monkeypatch.setattr("casejax.model.ranking._BLOCK", 1)  # so that the toy's few answers take the path of many
     model, _, expected = setup
-    found = [answers[0].probability for answers in model.fill_many(TEXTS[:7], TAGS[:7])]
+    found = [answers[0].probability for answers in model.fill_many(TEXTS[:7], TAGS[:7], top_k=1)]
     np.testing.assert_allclose(found, np.exp(expected[:7].max(1)), rtol=1e-3)

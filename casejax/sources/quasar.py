@@ -101,7 +101,8 @@ def _sentences(path: Path, fates: Counter[str]) -> Iterator[tuple[int, str]]:
 
 
 def _thread_tags(path: Path, fates: Counter[str]) -> Iterator[tuple[int, list[str]]]:
-    for number, fields in _fields(path, fates, 2):
+    for number, cells in _fields(path, fates, 2):
+        fields = cells if "".join(cells[2:]).strip() else cells[:2]
         if len(fields) == 2 and _THREAD.fullmatch(fields[0].strip()) and fields[1].strip():
             fates["kept"] += 1
             yield _FIRST_LABEL + int(fields[0]), [fields[1].strip()]
@@ -109,6 +110,8 @@ def _thread_tags(path: Path, fates: Counter[str]) -> Iterator[tuple[int, list[st
             fates["header"] += 1
         else:
             raise InputError(f"{path}, line {number}: needs a thread's number, a tab and one tag")
+    if not fates["kept"]:
+        raise InputError(f"{path}: has no tags, so no sentence would have any: copy or download it again")
 
 
 def _spool_threads(job: tuple[Path, list[tuple[int, str]]]) -> Part:

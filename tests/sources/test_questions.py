@@ -72,3 +72,12 @@ def test_the_tagged_corpus(release, write, read):
     material, posts = read(quasar="q")
     assert posts == [("7", ("java", "jpa"), '"one\ntwo'), ("8", (), "three")]
     assert material.tally.rows["qaSentences.tsv"] == {"kept": 3, "not a sentence": 1}
+
+
+def test_a_trailing_tab_is_no_field_and_a_file_with_no_tags_is_refused(release, write, read):
+    write("q/qaSentences.tsv", "sent\t7_1\t0\tone\n")
+    write("q/tagsByThread.tsv", "7\tjava\t\n")
+    assert read(quasar="q")[1] == [("7", ("java",), "one")]
+    write("q/tagsByThread.tsv", "")
+    with pytest.raises(InputError, match=r"tagsByThread\.tsv: has no tags"):
+        read(quasar="q")

@@ -15,7 +15,7 @@ from casejax.model.channels import Tables
 from casejax.model.encoders import Encoder
 from casejax.model.fusion import Params, best_answers
 from casejax.model.ranking import Ranking
-from casejax.training.mesh import AXIS, COMPILER_OPTIONS, make_mesh, replicated
+from casejax.training.mesh import AXIS, compiler_options, make_mesh, replicated
 
 _LOGITS_AT_ONCE = 2**24
 _CHUNK = 2048
@@ -37,7 +37,7 @@ def rank_batch(
         columns.setdefault(leaf.dtype, []).append(leaf if leaf.ndim == 2 else leaf.reshape(len(leaf), -1))
     packed = [np.concatenate(arrays, axis=1) for arrays in columns.values()]
     layout = tree, tuple([(leaf.shape[1:], leaf.dtype) for leaf in leaves])
-    return _rank_packed(params, tables, packed, right, layout, top_k, mesh)
+    return _jitted()(params, tables, packed, right, layout, top_k, mesh)
 
 
 def _unpack(packed: list[jax.Array], layout: _Layout) -> Batch:
@@ -49,7 +49,12 @@ def _unpack(packed: list[jax.Array], layout: _Layout) -> Batch:
     return tree.unflatten(leaves)
 
 
-@functools.partial(jax.jit, static_argnums=(4, 5, 6), compiler_options=COMPILER_OPTIONS)
+@functools.cache
+def _jitted() -> Callable[..., Ranking]:
+    """Made on first use, as the options need a backend."""
+    return jax.jit(_rank_packed, static_argnums=(4, 5, 6), compiler_options=compiler_options())
+
+
 def _rank_packed(
     params: Params, tables: Tables, packed: list, right: Any, layout: _Layout, top_k: int, mesh: Mesh | None
 ) -> Ranking:

@@ -14,7 +14,7 @@ from casejax.pipeline import train
 from casejax.progress import log
 from casejax.recipes import Corpus
 from casejax.run.folder import RunFolder
-from casejax.systems import SYSTEMS, resolve
+from casejax.systems import SYSTEMS, encoders_of, resolve
 
 NO_FT = "-no-ft"
 
@@ -66,12 +66,13 @@ def train_systems(settings: Settings, names: Sequence[str], out: Path, seeds: in
 
 def _stages(settings: Settings, system: str, corpus: Corpus) -> Stages:
     named: Settings = {"model": {"name": system}}
-    usual, config = (resolve(layers, corpus).train for layers in (named, merge(settings, named)))
+    usual, config = resolve(named, corpus).train, resolve(merge(settings, named), corpus)
     # One config serves all the systems, so its epochs are not meant for those with nothing to learn.
     if not (usual.epochs or usual.finetune_epochs):
         return Stages(False, False)
-    has_material = corpus.question_clozes or config.finetune_posts
-    return Stages(bool(config.epochs and corpus.post_clozes), bool(config.finetune_epochs and has_material))
+    has_material = corpus.question_clozes or config.train.finetune_posts
+    reads_posts = corpus.post_clozes and any(kind.reads_all_posts for kind in encoders_of(config.model).values())
+    return Stages(bool(config.train.epochs and reads_posts), bool(config.train.finetune_epochs and has_material))
 
 
 def _expand(names: Sequence[str], stages: dict[str, Stages]) -> list[str]:

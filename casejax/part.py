@@ -25,8 +25,6 @@ class Part(NamedTuple):
     start: Callable[[Params], Params] = lambda params: params
     """Called once before training, on NumPy arrays, to put in weights that are not random."""
     reads_words: bool = True
-    reads_all_posts: bool = True
-    """If not, it sits out the first stage and joins for fine-tuning."""
 
 
 class EncoderKind(NamedTuple):
@@ -34,6 +32,8 @@ class EncoderKind(NamedTuple):
     """Is given the folder that `gather` filled."""
     gather: Callable[[Config, "Prepared", Path], None] = lambda config, prepared, folder: None
     """Writes any files that the encoder needs beside its weights. The run folder keeps a copy."""
+    reads_all_posts: bool = True
+    """If not, it sits out the first stage and joins for fine-tuning."""
 
 
 def simple(init: Callable[[jax.Array, ModelConfig], Encoder], feed: Feed) -> EncoderKind:

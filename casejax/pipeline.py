@@ -61,9 +61,10 @@ def _assets(name: str, kind: EncoderKind, config: Config, prepared: Prepared) ->
 
 def assemble(config: Config, prepared: Prepared, channels: tuple[Channel, ...]) -> tuple[Model, Curriculum]:
     """An untrained model, and what it will learn from."""
+    kinds = encoders_of(config.model)
     parts = {
         name: kind.open(config.model, prepared.vocabulary, _assets(name, kind, config, prepared))
-        for name, kind in encoders_of(config.model).items()
+        for name, kind in kinds.items()
     }
     feeds = {name: part.feed for name, part in parts.items()}
     shelves = Shelves(
@@ -71,7 +72,7 @@ def assemble(config: Config, prepared: Prepared, channels: tuple[Channel, ...]) 
     )
     model = Model(prepared.vocabulary, feeds, shelves, starting_params(config, prepared, parts, channels))
     by_stage = {POSTS: channels_on_posts(channels), FINETUNE: channels}
-    feeds_by_stage = {POSTS: {name: feeds[name] for name in feeds if parts[name].reads_all_posts}, FINETUNE: feeds}
+    feeds_by_stage = {POSTS: {name: feeds[name] for name in feeds if kinds[name].reads_all_posts}, FINETUNE: feeds}
     return model, Curriculum(prepared, config.train, feeds_by_stage, by_stage, shelves, system_of(config.model).gated)
 
 

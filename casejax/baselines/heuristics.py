@@ -97,4 +97,4 @@ def heuristic_reader(heuristic: Heuristic, size: Size) -> EncoderKind:
     def open_part(model: ModelConfig, vocabulary: Vocabulary, folder: Path) -> Part:
         return HeuristicFeed(*open_search(vocabulary, folder), heuristic).part(vocabulary)
 
-    return EncoderKind(open_part, gather)
+    return EncoderKind(open_part, gather, reads_all_posts=False)

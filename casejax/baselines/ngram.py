@@ -112,4 +112,4 @@ def ngram(order: int) -> EncoderKind:
 
         return NgramFeed([load(length) for length in range(order)]).part(vocabulary)
 
-    return EncoderKind(open_part, gather)
+    return EncoderKind(open_part, gather, reads_all_posts=False)

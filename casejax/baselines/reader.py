@@ -106,10 +106,9 @@ def gated_attention_reader(size: Size) -> EncoderKind:
         return Part(
             lambda key: init_gated_attention(key, model.word_size, model.units, len(vocabulary.answers)),
             ReaderFeed(*open_search(vocabulary, folder), length),
-            reads_all_posts=False,
         )
 
-    return EncoderKind(open_part, gather)
+    return EncoderKind(open_part, gather, reads_all_posts=False)
 
 
 def reader_recipe(corpus: Corpus) -> Settings:

@@ -29,7 +29,7 @@ class Scorer(Feed):
         raise InputError("this system has no weights to train: leave train.finetune_epochs at 0")
 
     def part(self, vocabulary: Vocabulary) -> Part:
-        return Part(lambda key: Given(len(vocabulary.answers)), self, reads_words=False, reads_all_posts=False)
+        return Part(lambda key: Given(len(vocabulary.answers)), self, reads_words=False)
 
 
 def post_tokens(prepared: "Prepared") -> tuple[np.ndarray, np.ndarray]:

@@ -56,7 +56,7 @@ def open_part(model: ModelConfig, vocabulary: Vocabulary, folder: Path) -> Part:
         return params.replace(encoders=params.encoders | {_NAME: bert})
 
     feed = PieceFeed(splitter, architecture.positions)
-    return Part(lambda key: empty_bert(architecture), feed, start, reads_words=False, reads_all_posts=False)
+    return Part(lambda key: empty_bert(architecture), feed, start, reads_words=False)
 
 
-KIND = EncoderKind(open_part, gather)
+KIND = EncoderKind(open_part, gather, reads_all_posts=False)

@@ -11,8 +11,11 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 T = TypeVar("T")
 
 AXIS = "data"
-COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
-"""For our own outermost `jit`s. By default XLA uses half of a CPU's AVX-512 registers."""
+
+
+def compiler_options() -> dict[str, Any]:
+    """For our own outermost `jit`s. By default XLA uses half of each AVX-512 register."""
+    return {"xla_cpu_prefer_vector_width": 512} if jax.default_backend() == "cpu" else {}
 
 
 def make_mesh(devices: list[Any]) -> Mesh:

@@ -15,7 +15,7 @@ from casejax.model.batch import Examples
 from casejax.model.channels import Tables
 from casejax.model.fusion import Params, embed
 from casejax.model.loss import cloze_loss
-from casejax.training.mesh import AXIS, COMPILER_OPTIONS
+from casejax.training.mesh import AXIS, compiler_options
 from casejax.training.rows import row_adagrad
 
 _ADAM = optax.scale_by_adam()
@@ -107,4 +107,4 @@ def make_step(recipe: Recipe, mesh: Mesh) -> Callable[[State, Tables, Examples],
 
     whole, split = PartitionSpec(), PartitionSpec(AXIS)
     on_mesh = jax.shard_map(step, mesh=mesh, in_specs=(whole, whole, split), out_specs=whole, check_vma=False)
-    return jax.jit(on_mesh, donate_argnums=0, compiler_options=COMPILER_OPTIONS)
+    return jax.jit(on_mesh, donate_argnums=0, compiler_options=compiler_options())

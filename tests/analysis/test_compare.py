@@ -33,7 +33,7 @@ def test_all_with_seeds_plans_each_run_once(corpus, tmp_path, monkeypatch):
     monkeypatch.setattr(lineup, "release_memory", lambda: None)
     found = lineup.train_systems(read_settings(corpus / "config.toml"), ["all", "bigru"], tmp_path, seeds=2)
     assert {*lineup.SYSTEMS, "bigru-no-ft"} <= {*found}
-    assert "cc-no-ft" not in found
+    assert not {"cc-no-ft", "ga-sd-no-ft"} & {*found}
     assert [len(found[name]) for name in ("cc", "bigru", "bigru-no-ft")] == [1, 2, 2]
     second = planned["bigru.seed-1"]
     assert (second["seed"], second["epochs"]) == (1, 0)

@@ -50,7 +50,7 @@ class Peer(torch.nn.Module):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("run", type=RunFolder)
-    parser.add_argument("--questions", type=int, default=1024)
+    parser.add_argument("--questions", type=int, default=512)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--batch-size", type=int, default=32, help="for transformers")
     arguments = parser.parse_args()

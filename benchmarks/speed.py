@@ -128,7 +128,7 @@ def main() -> None:
     parser.add_argument("--units", type=int, nargs="+", default=[100, 256], help="the last line is for the first")
     parser.add_argument("--batch-size", type=int, default=512)
     parser.add_argument("--questions", type=int, default=20_000, help="in one bulk call")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--skip-gated", action="store_true")
     arguments = parser.parse_args()
     settings = read_settings(arguments.config, {"data.root": [arguments.data]})

@@ -1,5 +1,6 @@
 """Pieces of work to time, as users run them."""
 
+import gc
 import itertools
 import statistics
 import time
@@ -27,6 +28,9 @@ def rates(works: dict[str, Work], rounds: int) -> dict[str, float]:
     """Median rates. The works take turns, so that drift in the machine falls on all alike. One round warms up."""
     found: dict[str, list[float]] = {name: [] for name in works}
     for _, (name, work) in itertools.product(range(rounds + 1), works.items()):
+        # Neither the garbage of the work before nor its threads, which spin for a while, count against this one.
+        gc.collect()
+        time.sleep(0.1)
         began = time.perf_counter()
         found[name].append(work() / (time.perf_counter() - began))
     return {name: statistics.median(values[1:]) for name, values in found.items()}

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from casejax.model.layers import Dense, dense, init_dense, matmul
 
-_STEPS_PER_CHECK, _TEXTS_PER_BLOCK = 4, 64
+_STEPS_PER_CHECK, _TEXTS_PER_BLOCK = 4, 128
 
 
 class GRU(struct.PyTreeNode):
@@ -162,7 +162,7 @@ def state_at_blank(
 
 
 def _last_state(
-    gru: GRU, words: Array, tokens: Int[Array, "Q L"], steps: int = _STEPS_PER_CHECK
+    gru: GRU, words: Array, tokens: Int[Array, "Q L"], first: Array | None = None, steps: int = _STEPS_PER_CHECK
 ) -> Float[Array, "Q H"]:
     """Checks every few `steps` for padding to skip: for a few texts, a check costs more than a step."""
 
@@ -175,14 +175,22 @@ def _last_state(
         return jax.lax.cond(now[0], read, lambda h, _: h, h, now[1]), None
 
     groups = tokens.T.reshape(tokens.shape[1] // steps, steps, len(tokens))
-    first = jnp.zeros((len(tokens), gru.units), words.dtype)
+    first = jnp.zeros((len(tokens), gru.units), words.dtype) if first is None else first
     return jax.lax.scan(step, first, (groups.any((1, 2)), groups), reverse=True)[0]
 
 
 def _last_state_by_length(gru: GRU, words: Array, tokens: Int[Array, "Q L"]) -> Float[Array, "Q H"]:
     """A few texts of like length at a time, so that a short one does not wait for the longest."""
+
+    def block(tokens: Array) -> Array:
+        # Before a text's first word the state is zero, so that step needs no product with it.
+        places = jnp.where(tokens != 0, jnp.arange(tokens.shape[1])[None], -1)
+        is_first = places == places.max(-1, keepdims=True)
+        opening = jnp.where(is_first, tokens, 0).sum(-1)
+        first = _step(jnp.zeros(()), _project(gru, words.at[opening].get(mode="clip")), gru.hidden.bias[None])[0]
+        return _last_state(gru, words, jnp.where(is_first, 0, tokens), jnp.where(opening[:, None] != 0, first, 0), 1)
+
     padded = jnp.pad(tokens, ((0, -len(tokens) % _TEXTS_PER_BLOCK), (0, 0)))
     order = jnp.argsort((padded != 0).sum(-1))
-    blocks = padded[order].reshape(-1, _TEXTS_PER_BLOCK, tokens.shape[1])
-    states = jax.lax.map(functools.partial(_last_state, gru, words, steps=1), blocks)
+    states = jax.lax.map(block, padded[order].reshape(-1, _TEXTS_PER_BLOCK, tokens.shape[1]))
     return states.reshape(-1, gru.units)[jnp.argsort(order)[: len(tokens)]]

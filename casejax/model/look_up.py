@@ -31,13 +31,9 @@ def look_up(
         dense_rows = take(table.dense_rows, rows)
         onto += _sum_dense_rows(form, weights, table.dense, dense_rows, scales, table.rarity)
         if own:
-            counts, rarity = (
-                take(table.dense, (dense_rows[..., None], own.answers[:, None])),
-                take(table.rarity, own.answers),
-            )
-            with_own, without = (
-                form(n * scales[..., None], rarity[:, None]) for n in (counts, jnp.maximum(counts - own.counts, 0))
-            )
+            counts = take(table.dense, (dense_rows[..., None], own.answers[:, None]))
+            rarity, rest = take(table.rarity, own.answers[:, None]), jnp.maximum(counts - own.counts, 0)
+            with_own, without = (form(n * scales[..., None], rarity) for n in (counts, rest))
             changes = (weights[..., None] * (without - with_own)).sum(1)
             onto = jax.vmap(lambda row, answers, changes: row.at[answers].add(changes))(onto, own.answers, changes)
     return add_runs(form, onto, weights, table, rows, scales, own)

@@ -23,9 +23,11 @@ def top_k(logits: Float[Array, "Q A"], k: int) -> tuple[Float[Array, "Q k"], Int
     if questions == 1 or answers < 8 * k * _BLOCK:
         return _top_k(logits, k)
     blocks = jnp.pad(logits, ((0, 0), (0, -answers % _BLOCK)), constant_values=-jnp.inf).reshape(questions, -1, _BLOCK)
-    chosen = jnp.sort(_top_k(blocks.max(-1), k)[1])
-    values, places = _top_k(jnp.take_along_axis(blocks, chosen[..., None], 1).reshape(questions, -1), k)
-    return values, jnp.take_along_axis(chosen, places // _BLOCK, 1) * _BLOCK + places % _BLOCK
+    starts = _BLOCK * jnp.sort(_top_k(blocks.max(-1), k)[1])
+    # Taken from `blocks`, they would have XLA pad the logits a second time.
+    chosen = (starts[..., None] + jnp.arange(_BLOCK)[None, None]).reshape(questions, -1)
+    values, places = _top_k(jnp.take_along_axis(logits, chosen, 1, mode="fill", fill_value=-jnp.inf), k)
+    return values, jnp.take_along_axis(chosen, places, 1)
 
 
 def _top_k(values: Array, k: int) -> tuple[Array, Array]:

@@ -66,7 +66,7 @@ def test_a_packed_scan_and_its_gradient_match_float64():
         assert (gradient * step).sum() == pytest.approx(change.sum() / 2, rel=1e-3)
 
 
-@pytest.mark.parametrize("questions", [3, 70])
+@pytest.mark.parametrize("questions", [3, 140])
 def test_the_state_at_a_blank_reads_each_side_up_to_its_padding(questions):
     random, words = np.random.default_rng(0), INPUTS.reshape(-1, E)
     sides = random.integers(1, len(words), (questions, 2, 9)) * (
@@ -80,6 +80,15 @@ def test_the_state_at_a_blank_reads_each_side_up_to_its_padding(questions):
         for both in sides
     ]
     close(state_at_blank(FORWARD, BACKWARD, words, sides), np.array(expected))
+
+
+def test_many_questions_have_the_gradient_of_their_halves():
+    """Past one block they take another path."""
+    random, words = np.random.default_rng(0), INPUTS.reshape(-1, E)
+    sides = random.integers(1, len(words), (140, 2, 4)) * (np.arange(4) < random.integers(0, 5, (140, 2, 1)))
+    gradient = jax.jit(jax.grad(lambda gru, sides: state_at_blank(gru, BACKWARD, words, sides).mean(0).sum()))
+    halves = jax.tree.map(lambda a, b: (a + b) / 2, gradient(FORWARD, sides[:70]), gradient(FORWARD, sides[70:]))
+    close(gradient(FORWARD, sides), halves)
 
 
 def test_bfloat16_stays_close_to_float32():

@@ -167,7 +167,9 @@ def _last_state(
     """Checks every few `steps` for padding to skip: for a few texts, a check costs more than a step."""
 
     def read(h: Array, tokens: Int[Array, "steps Q"]) -> Array:
-        for now, x in zip(tokens[::-1], _project(gru, words.at[tokens].get(mode="clip"))[::-1], strict=True):
+        # Fused with the gather, the cell gets no vector code in jax 0.12.
+        vectors = jax.lax.optimization_barrier(words.at[tokens].get(mode="clip"))
+        for now, x in zip(tokens[::-1], _project(gru, vectors)[::-1], strict=True):
             h = jnp.where(now[:, None] != 0, _step(h, x, dense(gru.hidden, h))[0], h)
         return h
 

@@ -12,9 +12,13 @@ from jaxtyping import Array, Float, Int
 
 def matmul(a: Array, b: Array, dtype: DTypeLike = jnp.float32) -> Array:
     """`a @ b` with operands rounded to `dtype` and a float32 result. Mixed precision happens here and nowhere else."""
-    if dtype == jnp.float32:
-        return jnp.matmul(a, b, precision="highest")
-    return _rounded_matmul(a, b, dtype)
+    if dtype != jnp.float32:
+        return _rounded_matmul(a, b, dtype)
+    exact = functools.partial(jnp.matmul, precision="highest")
+    # A CPU keeps float32 anyway, and in jax 0.12 "highest" makes its product with a vector ten times slower.
+    if a.size == a.shape[-1] or b.ndim == 1:
+        return jax.lax.platform_dependent(a, b, cpu=jnp.matmul, default=exact)
+    return exact(a, b)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))

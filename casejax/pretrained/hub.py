@@ -18,7 +18,8 @@ def library(name: str) -> ModuleType:
         return importlib.import_module(name)
     except ImportError as error:
         raise InputError(
-            f'a pretrained encoder needs {name}: in your clone of casejax, run pip install ".[pretrained]"'
+            f'a pretrained encoder needs {name}: install casejax with its extra, as in pip install ".[pretrained]", '
+            "or run pip install huggingface-hub safetensors tokenizers"
         ) from error
 
 

@@ -98,7 +98,7 @@ class Dispatcher:
         ]
         places = np.empty(len(lengths), np.int64)
         places[order] = np.arange(len(order))
-        return lambda: jax.tree.map(lambda *parts: np.concatenate(parts)[places], *jax.device_get(rankings))
+        return lambda: jax.tree.map(lambda rows: rows[places], joined(jax.device_get(rankings)))
 
     def _placed(self, params: Params, tables: Tables, mesh: Mesh | None, questions: int) -> tuple[Params, Tables]:
         """From the first full chunk on, word vectors are folded into the encoders, and each device keeps its copy."""
@@ -116,6 +116,11 @@ class Dispatcher:
 @jax.jit
 def _fold(params: Params) -> dict[str, Encoder | None]:
     return {name: encoder.folded(params.words) for name, encoder in params.encoders.items()}
+
+
+def joined(parts: Iterable[Any]) -> Any:
+    """Pytrees of one structure, as one whose arrays hold their rows end to end."""
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
 
 
 def power_of_two(size: int) -> int:

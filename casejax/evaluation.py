@@ -1,7 +1,7 @@
 """Scoring and calibrating a trained system. Hosts that train together share the questions, so all must call."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -16,6 +16,7 @@ from casejax.analysis.calibration import (
 from casejax.analysis.scores import Outcomes, reciprocal_ranks, summarise
 from casejax.cloze_model import Model
 from casejax.corpus.splits import lot
+from casejax.dispatch import joined
 from casejax.model.batch import Kind
 from casejax.model.ranking import Ranking
 from casejax.sources.records import Question
@@ -42,13 +43,9 @@ def _groups(questions: Sequence[Question], as_posts: bool) -> list[str]:
     return [question.uid if as_posts else (*question.tags, question.text)[0] for question in questions]
 
 
-def _joined(parts: Iterable[Any]) -> Any:
-    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
-
-
 def outcomes(model: Model, questions: Sequence[Question], as_posts: bool = False, commonest: str = "") -> Outcomes:
     def ranked(share: Sequence[Question]) -> Ranking:
-        return _joined(ranking for _, ranking in model.rankings(share, 5, scored=True, as_posts=as_posts))
+        return joined(ranking for _, ranking in model.rankings(share, 5, scored=True, as_posts=as_posts))
 
     answers, probabilities, ranks = across_hosts(ranked, questions)
     entity = model.vocabulary.lexicon.entity
@@ -78,7 +75,7 @@ def dev_score(model: Model, splits: Splits) -> float:
 
 def _trials(model: Model, as_posts: bool, questions: Sequence[Question]) -> Trials:
     chunks = model.chunks(questions)
-    return _joined(try_temperatures(model.log_probs(chunk, as_posts), model.right_answers(chunk)) for chunk in chunks)
+    return joined(try_temperatures(model.log_probs(chunk, as_posts), model.right_answers(chunk)) for chunk in chunks)
 
 
 def calibrate(model: Model, splits: Splits) -> dict[str, float]:

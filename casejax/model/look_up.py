@@ -8,7 +8,7 @@ from jaxtyping import Array, Float, Int
 
 from casejax.model.layers import matmul
 from casejax.model.runs import add_runs
-from casejax.model.tables import Form, Own, Table, row_totals, take
+from casejax.model.tables import Form, Own, Table, add_at, row_totals, take
 
 _ROWS_IN_CACHE = 128
 
@@ -35,7 +35,7 @@ def look_up(
             rarity, rest = take(table.rarity, own.answers[:, None]), jnp.maximum(counts - own.counts, 0)
             with_own, without = (form(n * scales[..., None], rarity) for n in (counts, rest))
             changes = (weights[..., None] * (without - with_own)).sum(1)
-            onto = jax.vmap(lambda row, answers, changes: row.at[answers].add(changes))(onto, own.answers, changes)
+            onto = jax.vmap(add_at)(onto, own.answers, changes)
     return add_runs(form, onto, weights, table, rows, scales, own)
 
 

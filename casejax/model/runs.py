@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from casejax.model.tables import Form, Own, Table, take
+from casejax.model.tables import Form, Own, Table, add_at, take
 
 _PIECE = 16
 _PIECES_PER_QUESTION, _PIECES_IN_CACHE = 64, 2048
@@ -31,13 +31,13 @@ def add_runs(
 
     def whole() -> Array:
         answers, evidence = _whole_runs(form, table, rows, scales, own)
-        return jax.vmap(_add)(onto, answers, weights[..., None] * evidence)
+        return jax.vmap(add_at)(onto, answers, weights[..., None] * evidence)
 
     def in_pieces() -> Array:
         def visit(logits: Array, keys: Array, cells: Array, evidence: Array) -> Array:
             values = take(weights.ravel(), keys)[:, None] * evidence
             # A CPU is twice as fast with one index as with two.
-            return _add(logits.ravel(), cells.ravel(), values.ravel()).reshape(logits.shape)
+            return add_at(logits.ravel(), cells.ravel(), values.ravel()).reshape(logits.shape)
 
         return _fold_pieces(visit, onto, form, table, rows, scales, own)
 
@@ -53,7 +53,7 @@ def _backward(form: Form, saved: tuple, cotangent: Float[Array, "Q A"]) -> tuple
 
     def in_pieces() -> Array:
         def visit(gradients: Array, keys: Array, cells: Array, evidence: Array) -> Array:
-            return _add(gradients, keys, (take(cotangent.ravel(), cells) * evidence).sum(-1))
+            return add_at(gradients, keys, (take(cotangent.ravel(), cells) * evidence).sum(-1))
 
         return _fold_pieces(visit, jnp.zeros_like(scales).ravel(), form, *saved).reshape(rows.shape)
 
@@ -110,7 +110,3 @@ def _fold_pieces(
         return visit(carry, keys, questions[:, None] * len(table.rarity) + answers, evidence)
 
     return jax.lax.fori_loop(0, -(-ends[-1] // block), step, carry)
-
-
-def _add(array: Array, places: Array, values: Array) -> Array:
-    return jnp.asarray(array).at[places].add(values, mode="promise_in_bounds", wrap_negative_indices=False)

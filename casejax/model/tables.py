@@ -75,3 +75,7 @@ def row_totals(table: Table, rows: Int[Array, "Q K"], own: Own | None = None) ->
 
 def take(array: Array, index: Array | tuple) -> Array:
     return jnp.asarray(array).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def add_at(array: Array, places: Array, values: Array) -> Array:
+    return jnp.asarray(array).at[places].add(values, mode="promise_in_bounds", wrap_negative_indices=False)

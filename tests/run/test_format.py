@@ -1,19 +1,27 @@
+"""`released/` holds runs saved by casejax 0.1, in format 1. Never train them again: that they stay as saved is the test."""
+
+import json
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import casejax
-from casejax.evaluation import outcomes
-from casejax.run.folder import RunFolder
 
-SAVED = Path(__file__).parent / "format-1"
+RELEASED = Path(__file__).parent / "released"
+SYSTEMS = "gated-large", "gated-small", "gated-pretrained", "case-cc", "case-se", "cc", "3-gram", "mf-e-ld", "ga-sd"
 
 
-def test_a_run_of_format_1_still_gives_the_answers_that_it_gave():
-    """The folder is `case-gated` on the toy corpus. Never train it again: that it stays as saved is the test."""
-    model, run = casejax.load(SAVED), RunFolder(SAVED)
-    for split in "test", "test-posts":
-        found, saved = outcomes(model, run.questions()[split], split == "test-posts"), run.final_scores()[split]
-        assert (found.ranks == 1).mean() == pytest.approx(saved["accuracy"], abs=0.01)
-        assert found.probabilities[:, 0].min() == pytest.approx(saved["coverage"][-1]["threshold"], rel=1e-3)
-        assert found.probabilities[:, 0].max() >= saved["coverage"][0]["threshold"] * 0.999
+def unpack(name, folder):
+    shutil.unpack_archive(RELEASED / f"{name}.zip", folder)
+    return folder / "run"
+
+
+@pytest.mark.parametrize("name", SYSTEMS)
+def test_a_released_run_keeps_its_log_probabilities(name, tmp_path):
+    model = casejax.load(unpack(name, tmp_path))
+    expected = json.loads((tmp_path / "expected.json").read_text())
+    batch = model.encode(*zip(*expected["questions"], strict=True))
+    assert model.answers == expected["answers"]
+    np.testing.assert_allclose(casejax.predict(model.params, model.tables, batch), expected["log_probs"], atol=1e-4)

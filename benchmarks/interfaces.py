@@ -17,10 +17,10 @@ tune_process()
 import casejax
 from benchmarks.timing import training
 from casejax.config import merge, read_settings
-from casejax.pipeline import assemble, plan
 from casejax.run.folder import RunFolder
 from casejax.sources.records import Question
 from casejax.training.stages import FINETUNE
+from casejax.training.train import assemble, plan
 
 
 def report(name: str, work: Callable[[], object], count: int = 0, warm_up: bool = True) -> None:

@@ -12,9 +12,9 @@ import scipy.sparse
 import torch
 from torch import nn
 
-from casejax.corpus.arrays import ragged_range
-from casejax.corpus.clozes import pose, to_clozes
-from casejax.corpus.prepared import Prepared
+from casejax.data.arrays import ragged_range
+from casejax.data.clozes import pose, to_clozes
+from casejax.data.prepared import Prepared
 from casejax.model.channels import FLOOR
 from casejax.sources.records import Question
 

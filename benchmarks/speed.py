@@ -21,9 +21,9 @@ from benchmarks.timing import STEPS, Work, answering, rates, some, training
 from casejax.cli.printing import print_table
 from casejax.config import Settings, merge, read_settings
 from casejax.model.layers import matmul
-from casejax.pipeline import assemble, plan
 from casejax.sources.records import Question
 from casejax.training.stages import FINETUNE, POSTS, Curriculum, compute_type
+from casejax.training.train import assemble, plan
 
 WORD_SIZE = 100
 SINGLES = 1000

@@ -13,8 +13,8 @@ from adjustText import adjust_text
 
 import casejax
 from benchmarks.timing import answering, rates
-from casejax.lineup import release_memory
 from casejax.run.folder import RunFolder
+from casejax.training.lineup import release_memory
 
 QUESTIONS, PRETRAINED_QUESTIONS = 4096, 512
 

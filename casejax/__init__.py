@@ -7,10 +7,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from casejax.answers import Answer, Answers, Explanation
-    from casejax.cloze_model import Model
     from casejax.errors import InputError
-    from casejax.loading import load
+    from casejax.inference.answers import Answer, Answers, Explanation
+    from casejax.inference.loading import load
+    from casejax.inference.predictor import Model
     from casejax.model.batch import Batch
     from casejax.model.channels import Tables, cooccurrence_log_prior
     from casejax.model.fusion import Params, predict
@@ -38,7 +38,16 @@ __all__ = [
     "predict",
     "state_at_blank",
 ]
-_HOMES = "errors", "model.gru", "model.channels", "model.tables", "model.fusion", "answers", "cloze_model", "loading"
+_HOMES = (
+    "errors",
+    "model.gru",
+    "model.channels",
+    "model.tables",
+    "model.fusion",
+    "inference.answers",
+    "inference.predictor",
+    "inference.loading",
+)
 
 
 def __getattr__(name: str) -> Any:

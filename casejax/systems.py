@@ -11,12 +11,19 @@ from casejax.baselines.index import Size
 from casejax.baselines.ngram import ngram
 from casejax.baselines.reader import gated_attention_reader, reader_recipe
 from casejax.config import Config, ModelConfig, Settings, merge, to_config
-from casejax.corpus.feeds import BAGS, SweepFeed, TopicFeed
+from casejax.data.feeds import BAGS, SweepFeed, TopicFeed
+from casejax.encoders.part import EncoderKind, simple
 from casejax.errors import InputError
 from casejax.model.channels import Channel
 from casejax.model.encoders import init_bigru, init_topic
-from casejax.part import EncoderKind, simple
-from casejax.recipes import Corpus, gated_channels, gated_recipe, paper_channels, paper_recipe, pretrained_recipe
+from casejax.training.recipes import (
+    Corpus,
+    gated_channels,
+    gated_recipe,
+    paper_channels,
+    paper_recipe,
+    pretrained_recipe,
+)
 
 _SIZES: dict[str, Size] = {"sd": "short", "ld": "long"}
 _HEURISTICS = {"wd": heuristics.nearest, "mf-e": heuristics.most_frequent_elsewhere, "mf-i": heuristics.most_frequent}

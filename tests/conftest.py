@@ -4,7 +4,7 @@ import hypothesis
 import pytest
 
 from casejax import load
-from casejax.pipeline import train
+from casejax.training.train import train
 from tests.toy import settings_for, write_corpus
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -20,7 +20,7 @@ def private_cache(tmp_path_factory):
 def tables_of_questions():
     """The toy corpus is too small to get them by default, and they must be tested too."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("casejax.recipes.FEW_QUESTIONS", 1)
+        patch.setattr("casejax.training.recipes.FEW_QUESTIONS", 1)
         yield
 
 

@@ -4,9 +4,9 @@ import pytest
 
 from casejax import InputError
 from casejax.config import read_settings, to_config
-from casejax.pipeline import plan
-from casejax.recipes import Corpus
 from casejax.systems import resolve
+from casejax.training.recipes import Corpus
+from casejax.training.train import plan
 
 TEXT = '[data]\nposts = "bière.csv"\n[train]\nepochs = 7\n'
 

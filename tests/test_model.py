@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import casejax
-from casejax.evaluation import outcomes
-from casejax.pipeline import assemble, plan, train
+from casejax.evaluation.score import outcomes
 from casejax.run.folder import RunFolder
+from casejax.training.train import assemble, plan, train
 from tests import reference
 from tests.toy import settings_for
 

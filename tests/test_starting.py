@@ -5,7 +5,7 @@ import pytest
 
 from casejax import InputError
 from casejax.config import merge
-from casejax.pipeline import assemble, plan
+from casejax.training.train import assemble, plan
 from tests.toy import settings_for
 
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from casejax.baselines.index import Lists, Size
 from casejax.config import DataConfig
-from casejax.corpus.clozes import Context, to_context
-from casejax.corpus.vocabulary import UNKNOWN, Vocabulary
+from casejax.data.clozes import Context, to_context
+from casejax.data.vocabulary import UNKNOWN, Vocabulary
 from casejax.errors import InputError
-from casejax.progress import log
 from casejax.sources.records import Question
+from casejax.support.progress import log
 
 
 def fingerprints(context: Context) -> np.ndarray:

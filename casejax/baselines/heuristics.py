@@ -11,12 +11,12 @@ from casejax.baselines.index import Size
 from casejax.baselines.scorer import Scorer
 from casejax.baselines.search import Found, Search, SearchFeed, gather_search, open_search
 from casejax.config import Config, ModelConfig
-from casejax.corpus.clozes import WINDOW, Context
-from casejax.corpus.vocabulary import Vocabulary
-from casejax.part import EncoderKind, Part
+from casejax.data.clozes import WINDOW, Context
+from casejax.data.vocabulary import Vocabulary
+from casejax.encoders.part import EncoderKind, Part
 
 if TYPE_CHECKING:
-    from casejax.corpus.prepared import Prepared
+    from casejax.data.prepared import Prepared
 
 CAP = 8
 """The most that one word of the question adds to a word distance."""

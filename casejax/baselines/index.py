@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 
 from casejax.baselines.scorer import post_tokens
-from casejax.corpus.arrays import mapped, ragged_range
-from casejax.corpus.vocabulary import SPECIAL, Vocabulary
+from casejax.data.arrays import mapped, ragged_range
+from casejax.data.vocabulary import SPECIAL, Vocabulary
 from casejax.text.everyday import FUNCTION_WORDS
 
 if TYPE_CHECKING:
-    from casejax.corpus.prepared import Prepared
+    from casejax.data.prepared import Prepared
 
 Size = Literal["short", "long"]
 """A short document is a sentence, and a long one a whole post."""

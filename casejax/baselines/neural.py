@@ -8,20 +8,20 @@ import jax
 import numpy as np
 
 from casejax.config import Config, ModelConfig
-from casejax.corpus.clozes import Context
-from casejax.corpus.feeds import Feed, SweepFeed
-from casejax.corpus.tag_feeds import ConditionedFeed, PrependedFeed, TagSetFeed
-from casejax.corpus.vocabulary import UNKNOWN, Vocabulary
+from casejax.data.clozes import Context
+from casejax.data.feeds import Feed, SweepFeed
+from casejax.data.tag_feeds import ConditionedFeed, PrependedFeed, TagSetFeed
+from casejax.data.vocabulary import UNKNOWN, Vocabulary
+from casejax.encoders.part import EncoderKind, Part, simple
 from casejax.model.batch import Sides
 from casejax.model.encoders import init_bigru
 from casejax.model.fusion import Params
 from casejax.model.gru import init_gru
 from casejax.model.tag_encoders import AverageEmbedding, ConditionedBiGRU, SetEncoder, TagEncoder
 from casejax.model.window import REACH, init_window
-from casejax.part import EncoderKind, Part, simple
 
 if TYPE_CHECKING:
-    from casejax.corpus.prepared import Prepared
+    from casejax.data.prepared import Prepared
 
 MOST_TAGS = 20_000
 """Adam visits the whole table of tag vectors at every step, so only the commonest tags have one."""

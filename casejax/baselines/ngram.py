@@ -7,14 +7,14 @@ import numpy as np
 
 from casejax.baselines.scorer import Scorer, post_tokens
 from casejax.config import Config, ModelConfig
-from casejax.corpus.arrays import ragged_range, table_rows
-from casejax.corpus.clozes import Context
-from casejax.corpus.vocabulary import UNKNOWN, Vocabulary
+from casejax.data.arrays import ragged_range, table_rows
+from casejax.data.clozes import Context
+from casejax.data.vocabulary import UNKNOWN, Vocabulary
+from casejax.encoders.part import EncoderKind, Part
 from casejax.model.batch import Kind
-from casejax.part import EncoderKind, Part
 
 if TYPE_CHECKING:
-    from casejax.corpus.prepared import Prepared
+    from casejax.data.prepared import Prepared
 
 _DISCOUNTS = 0.1, 0.9
 

@@ -9,18 +9,18 @@ import numpy as np
 from casejax.baselines.index import Size
 from casejax.baselines.search import Found, Search, SearchFeed, gather_search, open_search
 from casejax.config import Config, ModelConfig, Settings
-from casejax.corpus.clozes import Context, context_of
-from casejax.corpus.feeds import Shard, SweepFeed
-from casejax.corpus.vocabulary import SPECIAL, UNKNOWN, Vocabulary
+from casejax.data.clozes import Context, context_of
+from casejax.data.feeds import Shard, SweepFeed
+from casejax.data.vocabulary import SPECIAL, UNKNOWN, Vocabulary
+from casejax.encoders.part import EncoderKind, Part
 from casejax.errors import InputError
 from casejax.model.gated_attention import Reading, init_gated_attention
-from casejax.part import EncoderKind, Part
-from casejax.progress import log, progress
-from casejax.recipes import Corpus
+from casejax.support.progress import log, progress
 from casejax.text.blank import BLANK
+from casejax.training.recipes import Corpus
 
 if TYPE_CHECKING:
-    from casejax.corpus.prepared import Prepared
+    from casejax.data.prepared import Prepared
 
 REACH = 16
 """The words of the question that are read on each side of its blank."""

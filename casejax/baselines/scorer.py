@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from casejax.corpus.clozes import Context
-from casejax.corpus.feeds import Feed, Shard
-from casejax.corpus.vocabulary import Vocabulary
+from casejax.data.clozes import Context
+from casejax.data.feeds import Feed, Shard
+from casejax.data.vocabulary import Vocabulary
+from casejax.encoders.part import Part
 from casejax.errors import InputError
 from casejax.model.given import Given, Scores
-from casejax.part import Part
 
 if TYPE_CHECKING:
-    from casejax.corpus.prepared import Prepared
+    from casejax.data.prepared import Prepared
 
 
 class Scorer(Feed):

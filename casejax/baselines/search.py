@@ -9,15 +9,15 @@ import numpy as np
 from casejax.baselines.contexts import fingerprints, write_contexts
 from casejax.baselines.index import Lists, Size, write_index
 from casejax.config import Config
-from casejax.corpus.arrays import mapped
-from casejax.corpus.clozes import Context, to_context
-from casejax.corpus.feeds import Feed
-from casejax.corpus.keys import keys_of
-from casejax.corpus.vocabulary import Vocabulary
-from casejax.progress import log
+from casejax.data.arrays import mapped
+from casejax.data.clozes import Context, to_context
+from casejax.data.feeds import Feed
+from casejax.data.keys import keys_of
+from casejax.data.vocabulary import Vocabulary
+from casejax.support.progress import log
 
 if TYPE_CHECKING:
-    from casejax.corpus.prepared import Prepared
+    from casejax.data.prepared import Prepared
 
 CHOICES = (1, 2, 3, 5, 10, 20, 50, 100)
 """The numbers of documents that are tried on dev."""

@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from casejax.analysis.significance import LEVEL
 from casejax.cli.printing import percent, print_json, print_table
 from casejax.cli.settings import settings_of
-from casejax.comparison import compare
 from casejax.config import to_config
 from casejax.errors import InputError
-from casejax.evaluation import Splits
-from casejax.lineup import train_systems
+from casejax.evaluation.compare import compare
+from casejax.evaluation.score import Splits
+from casejax.evaluation.significance import LEVEL
 from casejax.run.folder import RunFolder
 from casejax.sources.questions import read_questions
+from casejax.training.lineup import train_systems
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$@]|:(?=//)|(?<=www)\.")
 

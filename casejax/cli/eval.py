@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from casejax.analysis.scores import Outcomes, summarise
 from casejax.cli.printing import percent, print_json, print_scores, print_table
-from casejax.diagnosis import diagnose
 from casejax.errors import InputError
-from casejax.evaluation import is_posts, outcomes, score_splits, unfinished
-from casejax.loading import load
-from casejax.progress import log
+from casejax.evaluation.diagnose import diagnose
+from casejax.evaluation.metrics import Outcomes, summarise
+from casejax.evaluation.score import is_posts, outcomes, score_splits, unfinished
+from casejax.inference.loading import load
 from casejax.run.folder import RunFolder
 from casejax.sources.questions import read_questions
 from casejax.sources.records import Question
+from casejax.support.progress import log
 
 
 def main(arguments: argparse.Namespace) -> None:
@@ -43,8 +43,8 @@ def main(arguments: argparse.Namespace) -> None:
     if arguments.predictions:
         _write_predictions(arguments.predictions, questions, found, model.answers)
     if arguments.report:
-        from casejax.analysis.report import render
-        from casejax.reporting import gather
+        from casejax.evaluation.report.gather import gather
+        from casejax.evaluation.report.render import render
 
         page = render(gather(run, model, questions, as_posts, found, scores))
         arguments.report.parent.mkdir(parents=True, exist_ok=True)

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from casejax.analysis.embeddings import chance_of_same_type, nearest, same_type
 from casejax.cli.printing import percent, print_json, print_table
-from casejax.corpus.vocabulary import Vocabulary
+from casejax.data.vocabulary import Vocabulary
 from casejax.errors import InputError
-from casejax.loading import load_weights
-from casejax.progress import log
+from casejax.evaluation.embeddings import chance_of_same_type, nearest, same_type
+from casejax.inference.loading import load_weights
 from casejax.run.folder import RunFolder
 from casejax.sources.shapes import Shape
 from casejax.sources.tables import read_rows
+from casejax.support.progress import log
 
 
 def main(arguments: argparse.Namespace) -> None:

@@ -6,13 +6,13 @@ import sys
 
 import msgspec
 
-from casejax.answers import Explanation
 from casejax.cli.printing import percent, print_json, print_table
-from casejax.cloze_model import Model
 from casejax.errors import InputError
-from casejax.loading import load
-from casejax.progress import log
+from casejax.inference.answers import Explanation
+from casejax.inference.loading import load
+from casejax.inference.predictor import Model
 from casejax.run.folder import RunFolder
+from casejax.support.progress import log
 from casejax.text.blank import split_at_blank
 
 

@@ -4,7 +4,7 @@ import argparse
 
 from casejax.cli.printing import print_json, print_table
 from casejax.cli.settings import settings_of
-from casejax.pipeline import plan
+from casejax.training.train import plan
 
 _SHOWN = 20
 
@@ -16,15 +16,15 @@ def main(arguments: argparse.Namespace) -> None:
     commonest = {answer: count for answer, count in mentions[:_SHOWN] if count}
     never = [answer for answer, count in mentions if not count]
     if arguments.json:
-        facts = {"folder": str(prepared.folder), "rows": manifest.rows, "made": manifest.made, "notes": manifest.notes}
+        facts = {"folder": str(prepared.folder), **manifest.reading, "made": manifest.made}
         print_json(facts | {"commonest_mentions": commonest, "never_mentioned": never})
         return
     rows = []
-    for file, fates in manifest.rows.items():
+    for file, fates in manifest.reading["rows"].items():
         reasons = "; ".join(f"{fate}: {count:,}" for fate, count in fates.items() if fate != "kept" and count)
         rows.append((file, reasons, f"{sum(fates.values()):,}", f"{fates.get('kept', 0):,}"))
     print_table(("file", "skipped", "read", "kept"), rows, left=2)
-    print(*manifest.notes, "", sep="\n")
+    print(*manifest.reading["notes"], "", sep="\n")
     print_table(("made", ""), [(name, f"{count:,}") for name, count in manifest.made.items()])
     print()
     print_table(("commonest mentions", ""), [(answer, f"{count:,}") for answer, count in commonest.items()])

@@ -7,7 +7,7 @@ from casejax.cli.printing import print_json, print_scores
 from casejax.cli.settings import settings_of
 from casejax.config import merge
 from casejax.errors import InputError
-from casejax.progress import log
+from casejax.support.progress import log
 
 
 def main(arguments: argparse.Namespace) -> None:
@@ -16,7 +16,7 @@ def main(arguments: argparse.Namespace) -> None:
         settings = merge(settings, {"train": {"init_from": arguments.init_from}})
     out = arguments.out or Path("runs") / (arguments.config.stem if arguments.config else "run")
     _join_hosts(arguments)
-    from casejax.pipeline import cross_validate, train
+    from casejax.training.train import cross_validate, train
 
     scores = train(settings, out) if arguments.folds is None else cross_validate(settings, out, arguments.folds)
     if scores is not None:

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from casejax.corpus.arrays import ragged_range
-from casejax.corpus.clozes import Clozes, Context, context_of
-from casejax.corpus.feeds import Feed, Shard
-from casejax.corpus.packing import lay_out, spread
-from casejax.corpus.vocabulary import LEAD, Vocabulary
+from casejax.data.arrays import ragged_range
+from casejax.data.clozes import Clozes, Context, context_of
+from casejax.data.feeds import Feed, Shard
+from casejax.data.packing import lay_out, spread
+from casejax.data.vocabulary import LEAD, Vocabulary
 from casejax.model.bert import Pieces
 from casejax.pretrained.splitter import Splitter
 
 if TYPE_CHECKING:
-    from casejax.corpus.prepared import Prepared
+    from casejax.data.prepared import Prepared
 
 MOST_PIECES = 64
 """The longest segment, with its [CLS] and [SEP]."""

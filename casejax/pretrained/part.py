@@ -8,19 +8,19 @@ import msgspec
 import numpy as np
 
 from casejax.config import Config, ModelConfig
-from casejax.corpus.vocabulary import Vocabulary
+from casejax.data.vocabulary import Vocabulary
+from casejax.encoders.part import EncoderKind, Part
 from casejax.errors import InputError
-from casejax.files import write_json
 from casejax.model.bert import Architecture, Bert, empty_bert
 from casejax.model.fusion import Params
-from casejax.part import EncoderKind, Part
 from casejax.pretrained.checkpoint import Checkpoint
 from casejax.pretrained.feed import PieceFeed
 from casejax.pretrained.hub import fetch
 from casejax.pretrained.splitter import Splitter
+from casejax.support.files import write_json
 
 if TYPE_CHECKING:
-    from casejax.corpus.prepared import Prepared
+    from casejax.data.prepared import Prepared
 
 _NAME = "pretrained"
 _ANSWER_SCALE = 0.7

@@ -5,7 +5,7 @@ import json
 import re
 from pathlib import Path
 
-from casejax.corpus.vocabulary import SPECIAL, UNKNOWN
+from casejax.data.vocabulary import SPECIAL, UNKNOWN
 from casejax.errors import InputError
 from casejax.pretrained.hub import EXAMPLE, library, read_json
 

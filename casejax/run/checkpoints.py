@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 
 from casejax.errors import InputError
-from casejax.files import remove, whole, write_json
-from casejax.progress import log
 from casejax.run.trees import load_tree, save_tree
+from casejax.support.files import remove, whole, write_json
+from casejax.support.progress import log
 
 
 class Position(msgspec.Struct):

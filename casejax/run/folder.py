@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 import msgspec
 
 from casejax.config import Config
-from casejax.corpus.counts import Counts, load_counts
-from casejax.corpus.vocabulary import Vocabulary
+from casejax.data.counts import Counts, load_counts
+from casejax.data.vocabulary import Vocabulary
 from casejax.errors import InputError
-from casejax.files import whole, write_json
 from casejax.model.channels import Channel
 from casejax.sources.records import Question
+from casejax.support.files import whole, write_json
 
 FORMAT = 1
 _FREE_TO_CHANGE = {"data.root", "train.checkpoint_seconds"}

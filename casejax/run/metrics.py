@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from casejax.files import remove, whole
+from casejax.support.files import remove, whole
 
 
 def read_metrics(folder: Path) -> list[dict[str, Any]]:

@@ -10,8 +10,8 @@ import filelock
 
 from casejax.config import cache_folder
 from casejax.errors import InputError
-from casejax.progress import progress
 from casejax.sources.archive import member_sizes
+from casejax.support.progress import progress
 
 _OWN_DOMAINS = {
     **{name: f"{name}.com" for name in ("stackoverflow", "serverfault", "superuser", "askubuntu", "stackapps")},

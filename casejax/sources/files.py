@@ -17,8 +17,8 @@ from typing import IO, Any
 from bs4 import UnicodeDammit
 
 from casejax.errors import InputError
-from casejax.progress import progress
 from casejax.sources import limits
+from casejax.support.progress import progress
 
 CHUNK_BYTES = 1 << 20
 

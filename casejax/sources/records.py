@@ -3,7 +3,7 @@
 import dataclasses
 from collections import Counter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,6 +50,10 @@ class Tally:
 
     def of(self, file: str) -> Counter[str]:
         return self.rows.setdefault(file, Counter())
+
+    def report(self) -> dict[str, Any]:
+        """How the inputs were read, as JSON for `casejax prepare` to show."""
+        return {"rows": {file: dict(counts) for file, counts in self.rows.items()}, "notes": self.notes}
 
 
 @dataclasses.dataclass

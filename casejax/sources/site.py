@@ -6,9 +6,9 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from casejax.errors import InputError
-from casejax.progress import progress
 from casejax.sources import archive, files
 from casejax.sources.download import download_site, is_site_name
+from casejax.support.progress import progress
 
 TABLES = "Posts.xml", "Comments.xml", "Tags.xml"
 

@@ -11,15 +11,15 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from casejax import parallel
-from casejax.corpus.batches import Batches
+from casejax.data.batches import Batches
 from casejax.errors import Interrupted, TrainingError
 from casejax.model.batch import Examples
 from casejax.model.channels import Tables
 from casejax.model.fusion import Params
-from casejax.progress import log, progress
 from casejax.run.checkpoints import Checkpoints, Position
 from casejax.run.metrics import Metrics
+from casejax.support import parallel
+from casejax.support.progress import log, progress
 from casejax.training.mesh import is_leader, local_shards, on_any_host, replicated, sharded
 from casejax.training.stages import Curriculum
 from casejax.training.step import State, init_state, make_step

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from casejax.corpus.prepared import Prepared
-from casejax.progress import progress
+from casejax.data.prepared import Prepared
+from casejax.support.progress import progress
 from casejax.training.rows import row_adagrad
 
 _BLOCKS, _BLOCK, _SAMPLES = 128, 32, 16

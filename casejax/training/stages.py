@@ -10,10 +10,10 @@ import numpy as np
 import optax
 
 from casejax.config import TrainConfig
-from casejax.corpus.batches import Batches, inverse_tag_frequency, schedule
-from casejax.corpus.feeds import Feed
-from casejax.corpus.prepared import Prepared
-from casejax.corpus.shelves import Shelves
+from casejax.data.batches import Batches, inverse_tag_frequency, schedule
+from casejax.data.feeds import Feed
+from casejax.data.prepared import Prepared
+from casejax.data.shelves import Shelves
 from casejax.model.channels import Channel
 from casejax.training.step import Recipe
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from casejax.config import DataConfig
-from casejax.corpus.prepared import prepare
-from casejax.pipeline import assemble, plan
+from casejax.data.prepared import prepare
+from casejax.training.train import assemble, plan
 
 CANDIDATES = ["python", "ruby", "java", "orm", "server", "compiler"]
 POSTS = [

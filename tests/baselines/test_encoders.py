@@ -6,8 +6,8 @@ import jax
 import numpy as np
 import pytest
 
-from casejax.corpus.batches import Batches, schedule
-from casejax.corpus.clozes import context_of
+from casejax.data.batches import Batches, schedule
+from casejax.data.clozes import context_of
 from casejax.model.batch import Batch
 from casejax.model.fusion import embed, encode_states
 from casejax.model.gated_attention import FLOOR

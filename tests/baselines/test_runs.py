@@ -5,7 +5,7 @@ import pytest
 import casejax
 from casejax.config import merge
 from casejax.errors import InputError
-from casejax.pipeline import train
+from casejax.training.train import train
 
 
 @pytest.mark.parametrize("name", ["3-gram", "wd-ld", "ga-sd"])

@@ -4,12 +4,12 @@ import jax
 import numpy as np
 import pytest
 
-from casejax.corpus.batches import Batches, schedule
-from casejax.corpus.clozes import context_of
-from casejax.corpus.feeds import Shard
+from casejax.data.batches import Batches, schedule
+from casejax.data.clozes import context_of
+from casejax.data.feeds import Shard
 from casejax.model.bert import Bert
-from casejax.pipeline import assemble, plan
 from casejax.pretrained.feed import MOST_PIECES
+from casejax.training.train import assemble, plan
 
 at_masks = jax.jit(Bert.at_masks)
 

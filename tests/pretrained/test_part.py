@@ -3,8 +3,8 @@ import shutil
 import numpy as np
 
 import casejax
-from casejax.pipeline import assemble, plan, train
 from casejax.pretrained.checkpoint import Checkpoint
+from casejax.training.train import assemble, plan, train
 
 
 def test_answers_start_from_their_pieces(make_checkpoint, make_settings, pieces):

@@ -1,4 +1,4 @@
-"""`released/` holds runs saved by casejax 0.1, in format 1. Never train them again: that they stay as saved is the test."""
+"""`released/` holds runs saved by casejax 0.1, in format 1. That they stay as saved is the test: never retrain them."""
 
 import json
 import shutil

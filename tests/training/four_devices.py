@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import casejax
-from casejax.pipeline import assemble, plan
 from casejax.training.loop import feed_batches
 from casejax.training.mesh import make_mesh, replicated
 from casejax.training.stages import FINETUNE
 from casejax.training.step import init_state, make_step
+from casejax.training.train import assemble, plan
 from tests.reference import shaken
 from tests.toy import LIBRARIES, settings_for
 

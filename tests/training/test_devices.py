@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import casejax
-from casejax.pipeline import assemble, plan, train
 from casejax.training.loop import feed_batches
 from casejax.training.mesh import make_mesh
 from casejax.training.stages import FINETUNE
 from casejax.training.step import init_state, make_step
+from casejax.training.train import assemble, plan, train
 from tests.toy import finish, settings_for, start
 
 

@@ -11,12 +11,12 @@ import pytest
 
 from casejax import InputError, load
 from casejax.errors import Interrupted, TrainingError
-from casejax.evaluation import score_splits
-from casejax.pipeline import train
+from casejax.evaluation.score import score_splits
 from casejax.run.checkpoints import Checkpoints
 from casejax.run.folder import RunFolder
 from casejax.run.metrics import Metrics, read_metrics
 from casejax.training import stages
+from casejax.training.train import train
 from tests.toy import finish, flags, settings_for, start
 
 

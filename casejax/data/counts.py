@@ -1,0 +1,95 @@
+"""Tables on the host: sparse counts of (key, answer)."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from casejax.data.arrays import ragged_range
+from casejax.data.keys import NGRAMS, letters_key, parts_of
+from casejax.data.vocabulary import RELATED, UNKNOWN, Vocabulary
+from casejax.sources.records import PairCounts
+
+_ANSWER_BITS = 20
+
+
+class Counts(NamedTuple):
+    """Compressed sparse rows. Row r belongs to `keys[r]`; row 0, for key 0, is empty."""
+
+    keys: np.ndarray
+    starts: np.ndarray
+    answers: np.ndarray
+    counts: np.ndarray
+
+
+def count(chunks: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray | None]]) -> Counts:
+    """Adds up chunks of (keys, answers, amounts or None for ones). Memory follows the number of different pairs."""
+    runs: list[tuple[np.ndarray, np.ndarray]] = [(np.zeros(0, np.int64), np.zeros(0, np.float32))]
+    for keys, answers, amounts in chunks:
+        cells = keys.astype(np.int64) << _ANSWER_BITS | answers
+        runs.append(np.unique(cells, return_counts=True) if amounts is None else (cells, amounts))
+        if sum(len(cells) for cells, _ in runs[1:]) > len(runs[0][0]) // 2:
+            runs = [_merged(runs)]
+    cells, counts = _merged(runs)
+    keys = cells >> _ANSWER_BITS
+    starts = np.diff(keys, prepend=0).nonzero()[0]
+    answers = (cells & 2**_ANSWER_BITS - 1).astype(np.int32)
+    return Counts(np.append(0, keys[starts]), np.concatenate([[0], starts, [len(cells)]]), answers, counts)
+
+
+def _merged(runs: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    cells = np.concatenate([cells for cells, _ in runs])
+    order = cells.argsort(kind="stable")
+    cells, amounts = cells[order], np.concatenate([amounts for _, amounts in runs], dtype=np.float32)[order]
+    firsts = np.diff(cells, prepend=-1).nonzero()[0]
+    return cells[firsts], np.add.reduceat(amounts, firsts)
+
+
+def counted_keys(kind: str, keys: np.ndarray, answer_words: np.ndarray) -> np.ndarray:
+    """The keys under which clozes are counted. A word is not counted as going with itself."""
+    return keys if kind in NGRAMS else keys * ((keys != answer_words[:, None]) & (keys != UNKNOWN))
+
+
+def outside_counts(table: PairCounts, vocabulary: Vocabulary) -> Counts:
+    words = vocabulary.number([vocabulary.lexicon.entity(name) for name in table.names])[0]
+    contexts, answer_words = words[table.contexts], words[table.answers]
+    answers = vocabulary.answer_of.take(answer_words, mode="clip")
+    kept = (answers >= 0) & (contexts != answer_words) & (table.counts > 0)
+    kept &= (contexts > 0) & (contexts < len(vocabulary.words))
+    return count([(contexts[kept], answers[kept], table.counts[kept])])
+
+
+def most_related(tables: Iterable[Counts], vocabulary: Vocabulary) -> np.ndarray:
+    """[words, RELATED]: the answers counted most often with each word, as words."""
+    total = count((np.repeat(table.keys, np.diff(table.starts)), table.answers, table.counts) for table in tables)
+    rows, places = ragged_range(np.diff(total.starts))
+    answers, best = total.answers[np.lexsort((-total.counts, rows))], places < RELATED
+    related = np.zeros((len(vocabulary.words), RELATED), np.int32)
+    related[total.keys[rows[best]], places[best]] = vocabulary.answer_words[answers[best]]
+    return related
+
+
+SPELLINGS: dict[str, Callable[[str, Vocabulary], Iterable[int]]] = {
+    "same": lambda name, vocabulary: [vocabulary.numbers[name]],
+    "part": lambda name, vocabulary: {vocabulary.numbers.get(part, 0) for part in parts_of(name)},
+    "letters": lambda name, vocabulary: [letters_key(name)] if len(name) <= 4 else [],
+}
+"""For each table of spelling, the keys under which an answer is found."""
+
+
+def spelling_counts(kind: str, vocabulary: Vocabulary) -> Counts:
+    names = [vocabulary.words[word] for word in vocabulary.answer_words]
+    pairs = [(key, answer) for answer, name in enumerate(names) for key in SPELLINGS[kind](name, vocabulary) if key]
+    keys, answers = np.array(pairs, np.int64).reshape(-1, 2).T
+    return count([(keys, answers, None)])
+
+
+def save_counts(path: Path, counts: Counts) -> None:
+    with path.open("wb") as file:
+        np.savez(file, **counts._asdict())
+
+
+def load_counts(path: Path) -> Counts:
+    with np.load(path) as arrays:
+        return Counts(**arrays)

@@ -1,0 +1,145 @@
+"""Prepared data: a memory-mapped folder in the cache, shared by every run on the same inputs and settings."""
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import filelock
+import msgspec
+import numpy as np
+
+from casejax.config import DataConfig, cache_folder
+from casejax.data.arrays import ArrayWriter, mapped
+from casejax.data.build import Manifest, build
+from casejax.data.clozes import Clozes, context_of
+from casejax.data.counts import Counts, count, counted_keys, load_counts, save_counts, spelling_counts
+from casejax.data.keys import keys_of
+from casejax.data.vocabulary import Vocabulary
+from casejax.sources.read import input_files
+from casejax.sources.records import Question
+from casejax.support import parallel
+from casejax.support.files import whole
+from casejax.support.progress import log, progress
+
+_VERSION = 3
+"""Raise it whenever a change to the code changes what is prepared."""
+_PARALLEL_BYTES = 5_000_000
+_KEY_CHUNK, _COUNT_CHUNK = 2**14, 2**18
+
+
+def prepare(data: DataConfig) -> "Prepared":
+    """Prepares the data, unless that has been done. A process that finds another at it waits for the result."""
+    files = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in input_files(data)]
+    inputs = msgspec.json.encode([msgspec.structs.replace(data, root=""), files, _VERSION])
+    folder = cache_folder() / "prepared" / hashlib.blake2b(inputs, digest_size=10).hexdigest()
+    with _making(folder) as draft:
+        if draft:
+            log.info("preparing the data in %s", folder)
+            is_large = sum(size for _, size, _ in files) > _PARALLEL_BYTES
+            with parallel.processes(parallel.cores() if is_large else 1) as map_parts:
+                build(data, draft, map_parts)
+    return Prepared(folder)
+
+
+@contextlib.contextmanager
+def _making(path: Path) -> Iterator[Path | None]:
+    """Yields a draft of `path` to write, under a lock, or None if it is there already."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(path.with_name(f".{path.name}.lock"))
+    with lock, contextlib.nullcontext() if path.exists() else whole(path) as draft:
+        yield draft
+
+
+class Prepared:
+    """Keys, tables and word vectors are added to the folder when they are first asked for."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.manifest = msgspec.json.decode((folder / "manifest.json").read_bytes(), type=Manifest)
+        self.vocabulary = Vocabulary.load(folder / "vocabulary.json")
+        self.clozes = self._map_clozes()
+        self.sentence_clozes = self.array("sentence_clozes")
+        """Sentence s has the clozes from `sentence_clozes[s]` up to `sentence_clozes[s + 1]`."""
+
+    def array(self, name: str) -> np.ndarray:
+        return mapped(self.folder, name)
+
+    def _map_clozes(self) -> Clozes:
+        return Clozes(*map(self.array, Clozes._fields))
+
+    @functools.cached_property
+    def questions(self) -> dict[str, list[Question]]:
+        """What is scored: "dev", "test", "dev-posts" and "test-posts"."""
+        return msgspec.json.decode((self.folder / "questions.json").read_bytes(), type=dict[str, list[Question]])
+
+    def size(self, source: str) -> int:
+        """The number of clozes of "posts", "questions" or "variants"."""
+        return len(range(*self.manifest.clozes[source]))
+
+    def sentences(self, source: str) -> np.ndarray:
+        return np.arange(*self.sentence_clozes.searchsorted(self.manifest.clozes[source]), dtype=np.int32)
+
+    def keys(self, kinds: Iterable[str]) -> dict[str, np.ndarray]:
+        """Every cloze's keys of each kind."""
+        kinds = sorted(set(kinds))
+        with contextlib.ExitStack() as stack:
+            drafts = {
+                kind: draft for kind in kinds if (draft := stack.enter_context(_making(self.folder / f"keys.{kind}")))
+            }
+            if drafts:
+                self._write_keys(drafts)
+        return {kind: self.array(f"keys.{kind}/keys") for kind in kinds}
+
+    def _write_keys(self, drafts: dict[str, Path]) -> None:
+        def find(start: int) -> list[np.ndarray]:
+            # Mapping afresh for each chunk lets the pages go again, so resident memory stays flat.
+            context = context_of(self._map_clozes(), slice(start, start + _KEY_CHUNK), self.vocabulary)
+            return [keys_of(context, kind) for kind in drafts]
+
+        for draft in drafts.values():
+            draft.mkdir()
+        writers, total = [ArrayWriter(draft) for draft in drafts.values()], len(self.clozes.blanks)
+        with parallel.threads(parallel.cores()) as map_chunks, progress("finding keys", total, "clozes") as advance:
+            for found in map_chunks(find, range(0, total, _KEY_CHUNK)):
+                for writer, keys in zip(writers, found, strict=True):
+                    writer.append(keys=keys)
+                advance(len(found[0]))
+
+    def counts(self, tables: Iterable[str]) -> dict[str, Counts]:
+        """Tables by name: "posts.KEYS", "questions.KEYS", "spelling.KIND" or "outside.NUMBER"."""
+        return {table: load_counts(self.folder / f"{table}.npz") for table in self.count_tables(tables)}
+
+    def count_tables(self, tables: Iterable[str]) -> list[str]:
+        def make(table: str) -> str:
+            source, kind = table.split(".")
+            with _making(self.folder / f"{table}.npz") as draft:
+                if draft:
+                    spelt = source == "spelling"
+                    save_counts(
+                        draft, spelling_counts(kind, self.vocabulary) if spelt else count(self._pairs(source, kind))
+                    )
+            return table
+
+        tables = sorted(set(tables))
+        self.keys(table.split(".")[1] for table in tables if table.split(".")[0] in self.manifest.clozes)
+        with parallel.threads(min(parallel.cores(), 4)) as map_tables:
+            return list(map_tables(make, tables))
+
+    def _pairs(self, source: str, kind: str) -> Iterator[tuple[np.ndarray, np.ndarray, None]]:
+        first, stop = self.manifest.clozes[source]
+        for start in range(first, stop, _COUNT_CHUNK):
+            chunk = slice(start, min(start + _COUNT_CHUNK, stop))
+            words = self.array("tokens")[self.array("blanks")[chunk]]
+            keys = counted_keys(kind, self.array(f"keys.{kind}/keys")[chunk], words)
+            clozes, slots = keys.nonzero()
+            yield keys[clozes, slots], self.vocabulary.answer_of[words][clozes], None
+
+    def cached(self, name: str, make: Callable[[Path], object]) -> Path:
+        """A folder inside this one, which `make` fills the first time that it is asked for."""
+        with _making(self.folder / name) as draft:
+            if draft:
+                draft.mkdir()
+                make(draft)
+        return self.folder / name

@@ -1,0 +1,94 @@
+"""A part of the corpus as numbered sentences. This is the work that preparation spreads over every core."""
+
+import collections
+import functools
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from casejax.data.arrays import ragged_range
+from casejax.data.splits import lot
+from casejax.sources.records import Post
+from casejax.sources.spool import read_part
+from casejax.text.mentions import Lexicon
+from casejax.text.tokens import ABBREVIATIONS, SENTENCE_ENDS
+
+LONGEST = 24
+"""A longer sentence of a post is read as several."""
+
+
+class Sentences(NamedTuple):
+    """Tokens and tags are numbers in the part's own list of words."""
+
+    tokens: np.ndarray
+    lengths: np.ndarray
+    posts: np.ndarray
+    """Each sentence's post."""
+    tags: np.ndarray
+    tag_counts: np.ndarray
+    lots: np.ndarray
+    """Each post's thread, hashed. A post with no thread has 0.5, which is never held out."""
+
+
+class Summary(NamedTuple):
+    words: list[str]
+    counts: list[int]
+    most_tags: int
+
+
+def to_sentences(posts: Sequence[Post], lexicon: Lexicon) -> tuple[list[str], Sentences]:
+    numbers: dict[str, int] = collections.defaultdict(itertools.count().__next__)
+    entity = functools.cache(lexicon.entity)
+    tokens: list[int] = []
+    line_ends, post_ends, tags = [], [], []
+    for post in posts:
+        for line in post.text.split("\n"):
+            tokens += map(numbers.__getitem__, lexicon.tokens(line))
+            line_ends.append(len(tokens))
+        post_ends.append(len(tokens))
+        tags.append(dict.fromkeys([numbers[entity(tag)] for tag in post.tags]))
+
+    def among(words: frozenset[str]) -> np.ndarray:
+        return np.isin(array, [numbers[word] for word in words if word in numbers])
+
+    array = np.array(tokens, np.int32)
+    stops = among(SENTENCE_ENDS)
+    stops[1:] &= ~among(ABBREVIATIONS)[:-1]
+    stops[:-1] &= ~stops[1:]
+    bounds = np.unique(np.concatenate([[0], line_ends, stops.nonzero()[0] + 1])).astype(np.int64)
+    whole = np.diff(bounds)
+    pieces = -(-whole // LONGEST)
+    sentence, piece = ragged_range(pieces)
+    starts = bounds[sentence] + whole[sentence] * piece // pieces[sentence]
+    return list(numbers), Sentences(
+        tokens=array,
+        lengths=np.diff(starts, append=len(array)).astype(np.int16),
+        posts=np.searchsorted(post_ends, starts, side="right").astype(np.int32),
+        tags=np.fromiter(itertools.chain.from_iterable(tags), np.int32),
+        tag_counts=np.fromiter(map(len, tags), np.int32),
+        lots=np.array([lot(post.thread) if post.thread else 0.5 for post in posts]),
+    )
+
+
+@functools.lru_cache(1)
+def _lexicon(path: Path) -> Lexicon:
+    return Lexicon(msgspec.json.decode(path.read_bytes()))
+
+
+def spool_sentences(spellings: Path, job: tuple[Path | list[Post], Path]) -> Summary:
+    """Reads a part, or takes a list of posts, and saves its sentences for `load_sentences`."""
+    source, target = job
+    words, sentences = to_sentences(read_part(source) if isinstance(source, Path) else source, _lexicon(spellings))
+    np.savez(target.with_suffix(".npz"), **sentences._asdict())
+    target.with_suffix(".json").write_bytes(msgspec.json.encode(words))
+    counts = np.bincount(sentences.tokens, minlength=len(words))
+    return Summary(words, counts.tolist(), int(sentences.tag_counts.max(initial=0)))
+
+
+def load_sentences(target: Path) -> tuple[list[str], Sentences]:
+    with np.load(target.with_suffix(".npz")) as arrays:
+        return msgspec.json.decode(target.with_suffix(".json").read_bytes()), Sentences(**arrays)

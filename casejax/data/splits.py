@@ -1,0 +1,73 @@
+"""Train, dev and test, by a hash of a name: no seed and no order of rows can change them."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from casejax.config import DataConfig
+from casejax.data.entities import Entities
+from casejax.errors import InputError
+from casejax.sources.records import SPLITS, Definition, Material, Post, Question
+from casejax.text.blank import ANY_BLANK, BLANK
+
+_FIRST_BLANK = 4
+_HELD_OUT_DEFINITIONS = 1500
+_GUIDANCE = re.compile(
+    r"(?:(?:use )?this tag (?:\S+ ){0,3}?)?(?:(?:use )?for |to )?(?:\S+ )?(?:questions|issues|discussions?) "
+    r"(?:(?:that|which) (?:are )?)?(?:specifically )?(?:about|regarding|concerning|involving|on|\S+ (?:to|with)) "
+)
+
+
+def lot(name: str) -> float:
+    """A number in [0, 1) that depends on the name alone."""
+    return int.from_bytes(hashlib.blake2b(name.encode(errors="replace"), digest_size=6).digest()) / 2**48
+
+
+def split_of(lots: np.ndarray, share: float) -> np.ndarray:
+    """Places in `SPLITS`, giving `share` each to dev and test. Nothing moves between the two when `share` changes."""
+    return (lots < share) + 2 * (lots >= 1 - share)
+
+
+def blank_at(tokens: Sequence[str], place: int) -> str:
+    before, after = (ANY_BLANK.sub("", " ".join(side)) for side in (tokens[:place], tokens[place + 1 :]))
+    return f"{before} {BLANK} {after}".strip()
+
+
+def split_questions(
+    material: Material, entities: Entities, data: DataConfig
+) -> tuple[dict[str, list[Question]], list[Post]]:
+    """The questions of each split, and as posts the training definitions that no question was made from."""
+    head = entities.lexicon.entity
+    if data.folds and (material.questions or data.folds < 3 or data.fold >= data.folds):
+        raise InputError("data.folds must be 3 or more and data.fold below it, with questions made from definitions")
+    definitions = sorted(set(material.definitions))
+    lots = np.array([lot(head(definition.tag)) for definition in definitions])
+    if material.questions:
+        questions, places = material.questions, np.zeros(len(lots), int)
+    else:
+        share = min(0.15, _HELD_OUT_DEFINITIONS / max(len(lots), 1))
+        fold = (np.floor(lots * data.folds) - data.fold) % max(data.folds, 1)
+        places = (fold == 1) + 2 * (fold == 0) if data.folds else split_of(lots, share)
+        questions = {split: [] for split in SPLITS}
+        for definition, place in zip(definitions, places, strict=True):
+            questions[SPLITS[place]] += _questions_from(definition, entities)
+
+    def heads(questions: Iterable[Question]) -> set[str]:
+        return {head(question.tags[0]) for question in questions if question.tags}
+
+    asked = heads(question for split in SPLITS for question in questions[split])
+    spare = [
+        found for found, place in zip(definitions, places, strict=True) if not place and head(found.tag) not in asked
+    ]
+    return questions, [Post("", (definition.tag,), definition.text) for definition in spare]
+
+
+def _questions_from(definition: Definition, entities: Entities) -> Iterator[Question]:
+    """One for each mention from the fifth word on. Guidance, such as "For questions about", is not counted."""
+    tokens = entities.lexicon.tokens(definition.text)
+    guidance = _GUIDANCE.match(" ".join(tokens))
+    for place in range(_FIRST_BLANK + (guidance[0].count(" ") if guidance else 0), len(tokens)):
+        if answer := entities.answers.get(tokens[place]):
+            yield Question(blank_at(tokens, place), (definition.tag,), answer, f"{definition.tag}@{answer}@{place}")

@@ -1,0 +1,1 @@
+"""Encoders: each is its weights and the collator that lays out its input."""

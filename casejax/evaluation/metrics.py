@@ -1,0 +1,52 @@
+"""Accuracy and its relatives."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from casejax.evaluation.calibration import accuracy_by_coverage, calibration_error
+
+_Z = 1.96
+
+
+class Outcomes(NamedTuple):
+    """How each question went."""
+
+    ranks: np.ndarray
+    """The right answer's rank from 1, or 0 if it is no candidate."""
+    answers: np.ndarray
+    probabilities: np.ndarray
+    groups: np.ndarray
+    """Its head tag, or its thread. The questions of a group are not independent."""
+    is_head: np.ndarray
+    """Whether its answer is its first tag."""
+    is_commonest: np.ndarray
+
+
+def interval(right: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
+    """Wilson's 95% interval, with the sample shrunk by the design effect of its groups."""
+    p, n = right.mean(), len(right)
+    variance = (np.bincount(np.unique(groups, return_inverse=True)[1], right - p) ** 2).sum() / n**2
+    n = min(n, p * (1 - p) / variance) if variance > 1e-12 else len(set(groups))
+    centre, spread = p + _Z**2 / (2 * n), _Z * np.sqrt(p * (1 - p) / n + _Z**2 / (4 * n**2))
+    return max(float((centre - spread) / (1 + _Z**2 / n)), 0.0), min(float((centre + spread) / (1 + _Z**2 / n)), 1.0)
+
+
+def reciprocal_ranks(ranks: np.ndarray) -> np.ndarray:
+    return (ranks > 0) / np.maximum(ranks, 1)
+
+
+def summarise(outcomes: Outcomes) -> dict[str, Any]:
+    ranks, confidence, others = outcomes.ranks, outcomes.probabilities[:, 0], ~outcomes.is_head
+    right = ranks == 1
+    return {
+        "questions": len(ranks),
+        "accuracy": float(right.mean()),
+        "interval": interval(right, outcomes.groups),
+        "top5": float(((ranks >= 1) & (ranks <= 5)).mean()),
+        "mrr": float(reciprocal_ranks(ranks).mean()),
+        "not_head": {"questions": int(others.sum()), "accuracy": float(right[others].mean()) if others.any() else None},
+        "baselines": {"commonest": float(outcomes.is_commonest.mean()), "copy_tag": float(outcomes.is_head.mean())},
+        "calibration_error": calibration_error(confidence, right),
+        "coverage": accuracy_by_coverage(confidence, right),
+    }

@@ -1,0 +1,128 @@
+"""Sends encoded questions to this host's devices, and brings their rankings back."""
+
+import functools
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+
+from casejax.data.feeds import Feed
+from casejax.model.batch import Batch
+from casejax.model.channels import Tables
+from casejax.model.encoders import Encoder
+from casejax.model.fusion import Params, best_answers
+from casejax.model.ranking import Ranking
+from casejax.training.mesh import AXIS, compiler_options, make_mesh, replicated
+
+_LOGITS_AT_ONCE = 2**24
+_CHUNK = 2048
+
+_Layout = tuple[Any, tuple[tuple[tuple[int, ...], np.dtype], ...]]
+"""A batch's tree, and each array's shape for one question and its type."""
+
+
+def rank_batch(
+    params: Params, tables: Tables, batch: Batch, top_k: int, right: np.ndarray | None = None, mesh: Mesh | None = None
+) -> Ranking:
+    """Starts the work and returns at once.
+
+    The batch travels as one array of each type: for a few questions, a transfer costs more than the look-ups it serves.
+    """
+    leaves, tree = jax.tree.flatten(batch)
+    columns: dict[np.dtype, list[np.ndarray]] = {}
+    for leaf in leaves:
+        columns.setdefault(leaf.dtype, []).append(leaf if leaf.ndim == 2 else leaf.reshape(len(leaf), -1))
+    packed = [np.concatenate(arrays, axis=1) for arrays in columns.values()]
+    layout = tree, tuple([(leaf.shape[1:], leaf.dtype) for leaf in leaves])
+    return _jitted()(params, tables, packed, right, layout, top_k, mesh)
+
+
+def _unpack(packed: list[jax.Array], layout: _Layout) -> Batch:
+    tree, kinds = layout
+    rest, leaves = dict(zip(dict.fromkeys(dtype for _, dtype in kinds), packed, strict=True)), []
+    for shape, dtype in kinds:
+        leaf, rest[dtype] = rest[dtype][:, : math.prod(shape)], rest[dtype][:, math.prod(shape) :]
+        leaves.append(leaf.reshape(len(leaf), *shape))
+    return tree.unflatten(leaves)
+
+
+@functools.cache
+def _jitted() -> Callable[..., Ranking]:
+    """Made on first use, as the options need a backend."""
+    return jax.jit(_rank_packed, static_argnums=(4, 5, 6), compiler_options=compiler_options())
+
+
+def _rank_packed(
+    params: Params, tables: Tables, packed: list, right: Any, layout: _Layout, top_k: int, mesh: Mesh | None
+) -> Ranking:
+    def share(params: Params, tables: Tables, packed: list, right: Any) -> Ranking:
+        return best_answers(params, tables, _unpack(packed, layout), top_k, right)
+
+    whole, split = jax.P(), jax.P(AXIS)
+    specs: Any = {"in_specs": (whole, whole, split, split), "out_specs": split, "check_vma": False}
+    return (jax.shard_map(share, mesh=mesh, **specs) if mesh else share)(params, tables, packed, right)
+
+
+class Dispatcher:
+    """Ranks many questions, in batches of a few fixed sizes that are split over the devices."""
+
+    def __init__(self, answers: int, feeds: Iterable[Feed]) -> None:
+        size = max(min(_CHUNK, _LOGITS_AT_ONCE // power_of_two(answers), *(feed.batch_size for feed in feeds)), 8)
+        self.batch_size = size * (1 if jax.default_backend() == "cpu" else 4) * jax.local_device_count()
+        self.chunk_size = max(self.batch_size, _CHUNK)
+        """How many questions to give `start` at a time."""
+        self._weights: tuple[Params, Tables, Any] | None = None
+
+    def start(
+        self,
+        params: Params,
+        tables: Tables,
+        encode: Callable[[np.ndarray], Batch],
+        lengths: np.ndarray,
+        top_k: int,
+        right: np.ndarray | None,
+    ) -> Callable[[], Ranking]:
+        """Sets the devices to work, and returns a function that waits. `encode` is given questions of like length."""
+        devices = jax.local_device_count()
+        mesh = make_mesh(jax.local_devices()) if devices > 1 else None
+        size = min(self.batch_size, power_of_two(-(-len(lengths) // devices)) * devices)
+        # The shortest question is the cheapest padding.
+        order = np.pad(np.argsort(lengths, kind="stable"), (-len(lengths) % size, 0), mode="edge")
+        params, tables = self._placed(params, tables, mesh, len(lengths))
+        rankings = [
+            rank_batch(params, tables, encode(chosen), top_k, None if right is None else right[chosen], mesh)
+            for chosen in order.reshape(-1, size)
+        ]
+        places = np.empty(len(lengths), np.int64)
+        places[order] = np.arange(len(order))
+        return lambda: jax.tree.map(lambda rows: rows[places], joined(jax.device_get(rankings)))
+
+    def _placed(self, params: Params, tables: Tables, mesh: Mesh | None, questions: int) -> tuple[Params, Tables]:
+        """From the first full chunk on, word vectors are folded into the encoders, and each device keeps its copy."""
+        if self._weights and self._weights[0] is params and self._weights[1] is tables:
+            return self._weights[2]
+        is_full = questions >= self.chunk_size
+        folded = {name: encoder for name, encoder in _fold(params).items() if encoder} if is_full else {}
+        weights = params.replace(encoders=params.encoders | folded), tables
+        weights = replicated(weights, mesh) if mesh else weights
+        if is_full:
+            self._weights = params, tables, weights
+        return weights
+
+
+@jax.jit
+def _fold(params: Params) -> dict[str, Encoder | None]:
+    return {name: encoder.folded(params.words) for name, encoder in params.encoders.items()}
+
+
+def joined(parts: Iterable[Any]) -> Any:
+    """Pytrees of one structure, as one whose arrays hold their rows end to end."""
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+
+
+def power_of_two(size: int) -> int:
+    """The least one that is no smaller than `size`."""
+    return 1 << max(size - 1, 0).bit_length()

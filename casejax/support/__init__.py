@@ -1,0 +1,1 @@
+"""Plumbing: atomic writes and checksums, parallel maps, progress."""

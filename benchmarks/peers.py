@@ -13,7 +13,7 @@ import torch
 from torch import nn
 
 from casejax.data.arrays import ragged_range
-from casejax.data.clozes import pose, to_clozes
+from casejax.data.clozes import tokenize_question, to_clozes
 from casejax.data.prepared import Prepared
 from casejax.model.channels import FLOOR
 from casejax.sources.records import Question
@@ -86,8 +86,8 @@ class Peer(nn.Module):
 
     @torch.inference_mode()
     def fill(self, questions: Sequence[Question], autocast: bool) -> list[list[tuple[str, float]]]:
-        posed = (pose(question, self.vocabulary.lexicon) for question in questions)
-        clozes = to_clozes(posed, self.vocabulary, [1])[0]
+        tokenized = (tokenize_question(question, self.vocabulary.lexicon) for question in questions)
+        clozes = to_clozes(tokenized, self.vocabulary, [1])[0]
         lengths = clozes.before + clozes.after + 1
         order = lengths.argsort()
         opens = ragged_range(np.bincount(lengths))[1] % (512 if DEVICE == "cpu" else 8192) == 0

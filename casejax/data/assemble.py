@@ -1,19 +1,17 @@
 """Writes the training arrays: the clozes of posts, then of questions, then of the questions' variants."""
 
 import itertools
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from casejax.data.arrays import ArrayWriter, padded
-from casejax.data.clozes import Posed, to_clozes
-from casejax.data.sentences import Sentences
-from casejax.data.splits import blank_at, lot, split_of
+from casejax.data.clozes import TokenizedQuestion, to_clozes
+from casejax.data.sentences import NO_THREAD, Sentences
+from casejax.data.splits import hash_fraction
 from casejax.data.vocabulary import LEAD, UNKNOWN, Vocabulary
 from casejax.model.batch import Kind
-from casejax.sources.records import SPLITS, Question
 
 MOST_LEFT_OUT = 32
 """The most clozes that are taken out of the counts along with one."""
@@ -25,25 +23,17 @@ class Assembler:
     def __init__(self, folder: Path, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
         self.writer = ArrayWriter(folder)
-        self.held_out: dict[str, list[Question]] = {"dev": [], "test": []}
-        self.tally: Counter[str] = Counter()
         self.mentions = np.zeros(len(vocabulary.answers), np.int64)
         self._threads: list[np.ndarray] = []
 
     def size(self, name: str) -> int:
         return self.writer.lengths.get(name, 0)
 
-    def add_posts(self, words: list[str], part: Sentences, held_out_share: float) -> None:
+    def add_posts(self, words: list[str], part: Sentences, kept: np.ndarray) -> None:
+        """Adds the sentences of `part` that `kept` marks."""
         vocabulary = self.vocabulary
         numbers = vocabulary.number(words)[0]
         numbers[numbers >= len(vocabulary.words)] = UNKNOWN
-        splits = split_of(part.lots, held_out_share)
-        self._hold_out(words, part, splits, vocabulary.answer_of[numbers])
-        self.tally.update({f"{split} posts": int((splits == place).sum()) for place, split in enumerate(SPLITS)})
-        self.tally["sentences"] += len(part.lengths)
-        self.tally["posts with tags beyond the slots"] += int((part.tag_counts > vocabulary.stored.tag_slots).sum())
-
-        kept = splits[part.posts] == 0
         tokens = numbers[part.tokens[np.repeat(kept, part.lengths)]]
         lengths, posts = part.lengths[kept], part.posts[kept]
         ends = np.cumsum(lengths, dtype=np.int64)
@@ -52,57 +42,50 @@ class Assembler:
         tags = padded(numbers[part.tags], part.tag_counts, vocabulary.stored.tag_slots)
         after = ends[sentences] - blanks - 1
         self.mentions += np.bincount(vocabulary.answer_of[tokens[blanks]], minlength=len(self.mentions))
-        self._threads.append(part.lots[posts[sentences]])
+        self._threads.append(part.thread_hashes[posts[sentences]])
+        tags[np.bincount(posts, minlength=len(tags)) == 0] = 0  # a held-out post's tags are not trained on either
         self.writer.append(sentence_lengths=lengths, sentence_posts=posts + self.size("post_tags"), post_tags=tags)
         kinds = np.full(len(blanks), Kind.POST)
         self._append(tokens, blanks, lengths[sentences] - after - 1, after, tags[posts[sentences]], kinds)
 
-    def _hold_out(self, words: list[str], part: Sentences, splits: np.ndarray, answers: np.ndarray) -> None:
-        ends, tag_ends = np.cumsum(part.lengths, dtype=np.int64), np.cumsum(part.tag_counts)
-        for sentence in splits[part.posts].nonzero()[0]:
-            post = part.posts[sentence]
-            tokens = part.tokens[ends[sentence] - part.lengths[sentence] : ends[sentence]]
-            tags = tuple(words[tag] for tag in part.tags[tag_ends[post] - part.tag_counts[post] : tag_ends[post]])
-            for place in (answers[tokens] >= 0).nonzero()[0]:
-                text = blank_at([words[token] for token in tokens], place)
-                answer = self.vocabulary.answers[answers[tokens[place]]]
-                self.held_out[SPLITS[splits[post]]].append(
-                    Question(text, tags, answer, f"thread-{part.lots[post]:.12f}")
-                )
-
-    def add_questions(self, questions: Sequence[tuple[Posed, str]]) -> dict[str, tuple[int, int]]:
+    def add_questions(self, questions: Sequence[tuple[TokenizedQuestion, str]]) -> dict[str, tuple[int, int]]:
         """Adds (question, answer token) pairs after all posts. Returns the range of clozes of each source."""
         posts = self.size("blanks")
         threads = np.concatenate(self._threads)
         # A small corpus knows a tag from a handful of threads, so there a cloze's whole thread is left out.
-        groups = np.where(threads == 0.5, -np.arange(posts), threads) if posts < _SMALL_CORPUS else np.arange(posts)
+        groups = (
+            np.where(threads == NO_THREAD, -np.arange(posts), threads) if posts < _SMALL_CORPUS else np.arange(posts)
+        )
         self._append_groups(groups, 0)
 
         questions = sorted(questions, key=lambda pair: (_sentence(*pair), len(pair[0].before)))
-        heads = [lot(" ".join(posed.tags[:1] or _sentence(posed, answer)[1])) for posed, answer in questions]
-        self._append_posed(questions)
+        heads = [
+            hash_fraction(" ".join(tokenized.tags[:1] or _sentence(tokenized, answer)[1]))
+            for tokenized, answer in questions
+        ]
+        self._append_questions(questions)
         ranges = self._append_groups(np.array(heads), posts)
 
         sources, variants = [], []
-        for source, (posed, answer) in enumerate(questions):
-            chance = lot(" ".join([*posed.before, answer]))
-            if chance < _UNFINISHED_SHARE and posed.after:
-                variants.append((posed._replace(after=[], kind=Kind.UNFINISHED), answer))
-            elif chance > 1 - _UNTAGGED_SHARE and posed.before[1:2] == [LEAD]:
-                variants.append((posed._replace(before=posed.before[2:], tags=[]), answer))
+        for source, (tokenized, answer) in enumerate(questions):
+            chance = hash_fraction(" ".join([*tokenized.before, answer]))
+            if chance < _UNFINISHED_SHARE and tokenized.after:
+                variants.append((tokenized._replace(after=[], kind=Kind.UNFINISHED), answer))
+            elif chance > 1 - _UNTAGGED_SHARE and tokenized.before[1:2] == [LEAD]:
+                variants.append((tokenized._replace(before=tokenized.before[2:], tags=[]), answer))
             else:
                 continue
             sources.append(source)
-        self._append_posed(variants)
+        self._append_questions(variants)
         self.writer.append(own=ranges[sources])
         self.writer.append(sentence_clozes=np.array([self.size("blanks")], np.int64))
         bounds = itertools.pairwise([0, posts, posts + len(questions), self.size("blanks")])
         return dict(zip(("posts", "questions", "variants"), bounds, strict=True))
 
-    def _append_posed(self, questions: Sequence[tuple[Posed, str]]) -> None:
+    def _append_questions(self, questions: Sequence[tuple[TokenizedQuestion, str]]) -> None:
         """Neighbours that are one sentence with different blanks come to share it."""
         slots = self.vocabulary.stored.tag_slots
-        clozes = to_clozes([posed for posed, _ in questions], self.vocabulary, [slots])[0]
+        clozes = to_clozes([tokenized for tokenized, _ in questions], self.vocabulary, [slots])[0]
         clozes.tokens[clozes.blanks] = self.vocabulary.number([answer for _, answer in questions])[0]
         names = [_sentence(*question) for question in questions]
         is_new = np.array([not i or names[i] != names[i - 1] for i in range(len(names))], bool)
@@ -139,5 +122,5 @@ class Assembler:
         return own
 
 
-def _sentence(posed: Posed, answer: str) -> tuple[list[str], list[str]]:
-    return posed.tags, [*posed.before, answer, *posed.after]
+def _sentence(tokenized: TokenizedQuestion, answer: str) -> tuple[list[str], list[str]]:
+    return tokenized.tags, [*tokenized.before, answer, *tokenized.after]

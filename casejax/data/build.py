@@ -1,43 +1,76 @@
 """Preparation: from the files that `[data]` names to a folder of arrays, in bounded memory."""
 
 import functools
+import itertools
 import zlib
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from casejax.config import DataConfig
 from casejax.data.assemble import Assembler
-from casejax.data.clozes import pose
-from casejax.data.counts import most_related, outside_counts, save_counts
-from casejax.data.entities import find_entities
-from casejax.data.sentences import load_sentences, spool_sentences
-from casejax.data.splits import split_questions
+from casejax.data.clozes import FEWEST_TAG_SLOTS, MOST_TAG_SLOTS, tokenize_question
+from casejax.data.copies import HashedSentences, find_copies
+from casejax.data.counts import Counts, most_related, outside_counts, save_counts
+from casejax.data.entities import Entities, find_entities
+from casejax.data.holdout import Holdout, ScoredQuestions, TrainingQuestion, held_out_sentences
+from casejax.data.sentences import load_sentences, split_sentences, spool_sentences
+from casejax.data.splits import split_of, split_questions
 from casejax.data.vocabulary import Stored, Vocabulary, choose_words
 from casejax.errors import InputError
 from casejax.sources.read import read_material
-from casejax.sources.records import SPLITS
+from casejax.sources.records import SPLITS, PairCounts, Post, Question
 from casejax.support.files import remove, write_json
 from casejax.support.parallel import Map
 from casejax.support.progress import progress
 
+FEWEST_TO_HOLD_OUT = 50
+"""Posts with fewer clozes than this are all trained on."""
+REMOVED_SENTENCES = "sentences of posts removed, as copies of dev or test questions"
+REMOVED_QUESTIONS = "train questions removed, as copies of dev or test questions"
+UNSCORED_CLOZES = "held-out clozes not scored, as copies of training text"
+
 _HELD_OUT_CLOZES = 4000
-_FEWEST_TO_HOLD_OUT = 50
-_TAG_SLOTS = range(5, 13)
 _MOST_COUNTED_WORDS = 2_000_000
 
 
-class Manifest(msgspec.Struct):
+class Summary(msgspec.Struct):
+    """What preparation read and made."""
+
     checksum: str
     """Of the prepared content, so it survives a move or a touch of the inputs."""
     clozes: dict[str, tuple[int, int]]
+    """The range of clozes of "posts", "questions" and "variants"."""
     outside_tables: int
     reading: dict[str, Any]
     made: dict[str, int]
     mentions: list[int]
+    """Each answer's clozes in the training posts."""
+    copied_questions: list[int]
+    """The places, among the dev and then the test questions, of those whose copies were removed."""
+
+
+class _SpooledPosts(NamedTuple):
+    paths: list[Path]
+    clozes: int
+    most_tags: int
+
+
+class _Division(NamedTuple):
+    """The corpus, divided into what is trained on and what is scored."""
+
+    questions: list[TrainingQuestion]
+    is_training: list[np.ndarray]
+    """For each spooled part, by sentence."""
+    word_counts: Counter[str]
+    fingerprints: np.ndarray
+    held_out: dict[str, list[Question]]
+    held_out_share: float
+    copied_questions: np.ndarray
+    removed: dict[str, int]
 
 
 def build(data: DataConfig, folder: Path, map_parts: Map) -> None:
@@ -45,74 +78,150 @@ def build(data: DataConfig, folder: Path, map_parts: Map) -> None:
     spool.mkdir(parents=True)
     material = read_material(data, spool, map_parts)
     entities = find_entities(material)
-    questions, spare = split_questions(material, entities, data)
-    answers = [(question, entities.lexicon.entity(question.answer)) for question in questions["train"]]
-    training = [
-        (pose(question, entities.lexicon), answer) for question, answer in answers if answer in entities.answers
-    ]
+    questions, spare_definitions = split_questions(material, entities, data)
+    answerable = _answerable(questions["train"], entities)
+    scored = ScoredQuestions(questions["dev"] + questions["test"], entities.lexicon)
+    posts = _spool_posts([*material.parts, spare_definitions], entities, spool, map_parts)
+    division = _divide(posts, answerable, scored, entities, map_parts)
 
-    # Workers keep the lexicon by its path, so the path must differ when the lexicon does.
-    spellings = msgspec.json.encode(entities.lexicon.spellings)
-    spellings_file = spool / f"spellings-{zlib.crc32(spellings)}.json"
-    spellings_file.write_bytes(spellings)
-    targets = [spool / f"sentences-{number}" for number in range(len(material.parts) + 1)]
-    counts: Counter[str] = Counter()
-    for sentence in {(*posed.before, answer, *posed.after) for posed, answer in training}:
-        counts.update(sentence)
-    most_tags = max((len(posed.tags) for posed, _ in training), default=0)
-    with progress("finding mentions", len(targets), "parts") as advance:
-        jobs = zip([*material.parts, spare], targets, strict=True)
-        for summary in map_parts(functools.partial(spool_sentences, spellings_file), jobs):
-            for word, count in zip(summary.words, summary.counts, strict=True):
-                counts[word] = counts.get(word, 0) + count
-            if len(counts) > _MOST_COUNTED_WORDS:
-                counts = Counter(dict(counts.most_common(_MOST_COUNTED_WORDS // 2)))
-            most_tags = max(most_tags, summary.most_tags)
-            advance(1)
-
-    vocabulary = Vocabulary(
-        Stored(
-            **choose_words(counts, entities.answers, entities.tags, data.words),
-            answers=list(entities.answers.values()),
-            spellings=entities.lexicon.spellings,
-            has_questions=bool(training),
-            tag_slots=int(np.clip(most_tags, _TAG_SLOTS[0], _TAG_SLOTS[-1])),
-        )
+    most_tags = max([posts.most_tags, *(len(question.tokenized.tags) for question in division.questions)])
+    stored = Stored(
+        **choose_words(division.word_counts, entities.answers, entities.tags, data.words),
+        answers=list(entities.answers.values()),
+        spellings=entities.lexicon.spellings,
+        has_questions=bool(division.questions),
+        tag_slots=int(np.clip(most_tags, FEWEST_TAG_SLOTS, MOST_TAG_SLOTS)),
     )
+    vocabulary = Vocabulary(stored)
     assembler = Assembler(folder, vocabulary)
-    mentions = sum(counts[answer] for answer in entities.answers)
-    share = min(0.1, _HELD_OUT_CLOZES / mentions) if mentions >= _FEWEST_TO_HOLD_OUT else 0
-    with progress("making clozes", len(targets), "parts") as advance:
-        for target in targets:
-            assembler.add_posts(*load_sentences(target), share)
-            advance(1)
-    clozes = assembler.add_questions(training)
+    post_counts = _add_posts(assembler, posts, division)
+    clozes = assembler.add_questions(division.questions)
     if not assembler.size("blanks"):
         raise InputError("the corpus has nothing to learn from: no training post mentions a tag or a candidate")
     remove(spool)
 
-    outside_tables = [outside_counts(table, vocabulary) for table in material.counts]
+    outside_tables = _save_outside_tables(material.counts, vocabulary, folder)
     if outside_tables:
-        vocabulary.stored.related = most_related(outside_tables, vocabulary).ravel().tolist()
+        stored.related = most_related(outside_tables, vocabulary).ravel().tolist()
     vocabulary.save(folder / "vocabulary.json")
-    scored = {split: questions[split] for split in SPLITS[1:]}
-    write_json(folder / "questions.json", scored | {f"{k}-posts": v for k, v in assembler.held_out.items()}, indent=-1)
-    checksum = assembler.writer.checksum
-    for number, outside in enumerate(outside_tables):
-        save_counts(folder / f"outside.{number}.npz", outside)
-        checksum = functools.reduce(lambda crc, array: zlib.crc32(array.data, crc), outside, checksum)
-    for name in "vocabulary.json", "questions.json":
-        checksum = zlib.crc32((folder / name).read_bytes(), checksum)
+    np.save(folder / "fingerprints.npy", division.fingerprints)
+    splits = {"dev": questions["dev"], "test": questions["test"], **division.held_out}
+    write_json(folder / "questions.json", splits, indent=-1)
 
+    checksum = assembler.writer.checksum
+    for path in folder / "vocabulary.json", folder / "questions.json", *sorted(folder.glob("outside.*.npz")):
+        checksum = zlib.crc32(path.read_bytes(), checksum)
     made = {
-        **assembler.tally,
-        "definitions read as posts": len(spare),
+        **post_counts,
+        "definitions read as posts": len(spare_definitions),
         "train clozes from posts": clozes["posts"][1],
-        **{f"{split} clozes from posts": len(held) for split, held in assembler.held_out.items()},
+        **{f"{split} clozes from posts": len(splits[f"{split}-posts"]) for split in SPLITS[1:]},
         **{f"{split} questions": len(questions[split]) for split in SPLITS},
-        "train questions whose answer is no candidate": len(answers) - len(training),
+        "train questions whose answer is no candidate": len(questions["train"]) - len(answerable),
+        **division.removed,
         "candidates": len(vocabulary.answers),
-        "words with a vector": vocabulary.stored.vectors,
+        "words with a vector": stored.vectors,
     }
-    facts = material.tally.report(), made, assembler.mentions.tolist()
-    write_json(folder / "manifest.json", Manifest(f"{checksum:08x}", clozes, len(material.counts), *facts))
+    summary = Summary(
+        checksum=f"{checksum:08x}",
+        clozes=clozes,
+        outside_tables=len(outside_tables),
+        reading=material.tally.report(),
+        made=made,
+        mentions=assembler.mentions.tolist(),
+        copied_questions=division.copied_questions.nonzero()[0].tolist(),
+    )
+    write_json(folder / "summary.json", summary)
+
+
+def _answerable(questions: list[Question], entities: Entities) -> list[TrainingQuestion]:
+    """The questions whose answer is a candidate."""
+    answers = (entities.lexicon.entity(question.answer) for question in questions)
+    return [
+        TrainingQuestion(tokenize_question(question, entities.lexicon), answer)
+        for question, answer in zip(questions, answers, strict=True)
+        if answer in entities.answers
+    ]
+
+
+def _spool_posts(parts: list[Path | list[Post]], entities: Entities, spool: Path, map_parts: Map) -> _SpooledPosts:
+    # Workers keep the lexicon by its path, so the path must differ when the lexicon does.
+    spellings = msgspec.json.encode(entities.lexicon.spellings)
+    spellings_file = spool / f"spellings-{zlib.crc32(spellings)}.json"
+    spellings_file.write_bytes(spellings)
+    paths = [spool / f"sentences-{number}" for number in range(len(parts))]
+    clozes = most_tags = 0
+    with progress("finding mentions", len(parts), "parts") as advance:
+        jobs = zip(parts, paths, strict=True)
+        for mentions, tags in map_parts(functools.partial(spool_sentences, spellings_file), jobs):
+            clozes += sum(count for entity, count in mentions.items() if entity in entities.answers)
+            most_tags = max(most_tags, tags)
+            advance(1)
+    return _SpooledPosts(paths, clozes, most_tags)
+
+
+def _divide(
+    posts: _SpooledPosts, questions: list[TrainingQuestion], scored: ScoredQuestions, entities: Entities, map_parts: Map
+) -> _Division:
+    share = min(0.1, _HELD_OUT_CLOZES / posts.clozes) if posts.clozes >= FEWEST_TO_HOLD_OUT else 0
+    held_out = [sentence for path in posts.paths for sentence in held_out_sentences(path, share, entities.answers)]
+    holdout = Holdout(scored, HashedSentences.of([sentence.tokens for sentence in held_out]), share)
+
+    copied_questions, is_copy = scored.copies_among([question.text() for question in questions])
+    questions = list(itertools.compress(questions, ~is_copy))
+    texts = sorted({(*question.tokenized.before, question.answer, *question.tokenized.after) for question in questions})
+    word_counts = Counter(itertools.chain.from_iterable(texts))
+    sentences = {tuple(sentence) for question in questions for sentence in split_sentences(question.text())}
+    in_questions = HashedSentences.of(sorted(sentences))
+    copied_held_out = find_copies(holdout.held_out, in_questions)[0]
+
+    is_training, fingerprints, removed_sentences = [], [in_questions.fingerprints], 0
+    with progress("finding copies", len(posts.paths), "parts") as advance:
+        for selection in map_parts(holdout.select, posts.paths):
+            is_training.append(selection.is_training)
+            fingerprints.append(selection.fingerprints)
+            removed_sentences += selection.removed_sentences
+            copied_questions |= selection.copied_questions
+            copied_held_out |= selection.copied_held_out
+            word_counts.update(selection.word_counts)
+            if len(word_counts) > _MOST_COUNTED_WORDS:
+                word_counts = Counter(dict(word_counts.most_common(_MOST_COUNTED_WORDS // 2)))
+            advance(1)
+
+    clozes: dict[str, list[Question]] = {"dev-posts": [], "test-posts": []}
+    for sentence in itertools.compress(held_out, ~copied_held_out):
+        clozes[f"{sentence.split}-posts"] += sentence.clozes
+    removed = {
+        REMOVED_SENTENCES: removed_sentences,
+        REMOVED_QUESTIONS: int(is_copy.sum()),
+        UNSCORED_CLOZES: sum(len(sentence.clozes) for sentence in itertools.compress(held_out, copied_held_out)),
+    }
+    trained_on = np.concatenate(fingerprints)
+    trained_on.sort()
+    return _Division(questions, is_training, word_counts, trained_on, clozes, share, copied_questions, removed)
+
+
+def _add_posts(assembler: Assembler, posts: _SpooledPosts, division: _Division) -> Counter[str]:
+    """Returns how many posts and sentences there were."""
+    counts: Counter[str] = Counter()
+    tag_slots = assembler.vocabulary.stored.tag_slots
+    with progress("making clozes", len(posts.paths), "parts") as advance:
+        for path, is_training in zip(posts.paths, division.is_training, strict=True):
+            words, part = load_sentences(path)
+            assembler.add_posts(words, part, is_training)
+            splits = split_of(part.thread_hashes, division.held_out_share)
+            counts.update({f"{split} posts": int((splits == place).sum()) for place, split in enumerate(SPLITS)})
+            counts["sentences"] += len(part.lengths)
+            counts[f"posts with over {MOST_TAG_SLOTS} tags"] += int((part.tag_counts > tag_slots).sum())
+            advance(1)
+    return counts
+
+
+def _save_outside_tables(tables: list[PairCounts], vocabulary: Vocabulary, folder: Path) -> list[Counts]:
+    """Each table less its diagonal, for the gated channels; and the sum of all, whole, for the paper's prior."""
+    off_diagonal = [outside_counts([table], vocabulary, with_diagonal=False) for table in tables]
+    for number, counts in enumerate(off_diagonal):
+        save_counts(folder / f"outside.{number}.npz", counts)
+    if tables:
+        save_counts(folder / "outside.all.npz", outside_counts(tables, vocabulary, with_diagonal=True))
+    return off_diagonal

@@ -18,6 +18,8 @@ from casejax.text.mentions import Lexicon
 WINDOW = 64
 """The most tokens read on each side of a blank."""
 MOST_TAGS = 100
+FEWEST_TAG_SLOTS, MOST_TAG_SLOTS = 5, 12
+"""Training keeps as many of a post's tags as any post has, within these bounds."""
 _WINDOW_CHARACTERS = 100 * WINDOW
 _OWN_LEAD = re.compile(rf"\s*((?:\S+ ){{1,8}}?){LEAD}(?!\S)")
 
@@ -61,7 +63,7 @@ def context_of(
     return Context(sides, clozes.tags[chosen], clozes.kinds[chosen], vocabulary, unknown)
 
 
-class Posed(NamedTuple):
+class TokenizedQuestion(NamedTuple):
     """A question as the encoder reads it."""
 
     before: list[str]
@@ -69,8 +71,17 @@ class Posed(NamedTuple):
     tags: list[str]
     kind: Kind
 
+    def without_lead(self) -> list[str]:
+        """The tokens before the blank, less the `head --` that leads them."""
+        return self.before[2:] if self.before[1:2] == [LEAD] else self.before
 
-def pose(question: Question, lexicon: Lexicon, as_post: bool = False, window: int = WINDOW) -> Posed:
+    def filled(self, answer: str) -> list[str]:
+        return [*self.without_lead(), answer, *self.after]
+
+
+def tokenize_question(
+    question: Question, lexicon: Lexicon, as_post: bool = False, window: int = WINDOW
+) -> TokenizedQuestion:
     """Tokens windowed around the blank. Unless it is read as a post, a question is led by its first tag."""
     if len(question.tags) > MOST_TAGS:
         raise InputError(f"a question has {len(question.tags)} tags; the limit is {MOST_TAGS}")
@@ -81,7 +92,7 @@ def pose(question: Question, lexicon: Lexicon, as_post: bool = False, window: in
         left = left[own.end() :]
     before = lead + lexicon.tokens(left[-_WINDOW_CHARACTERS:])[len(lead) - window :]
     after = lexicon.tokens(right[:_WINDOW_CHARACTERS])[:window]
-    return Posed(before, after, tags, Kind.POST if as_post else Kind.QUESTION if after else Kind.UNFINISHED)
+    return TokenizedQuestion(before, after, tags, Kind.POST if as_post else Kind.QUESTION if after else Kind.UNFINISHED)
 
 
 def _same_name(written: str, tag: str) -> bool:
@@ -89,12 +100,14 @@ def _same_name(written: str, tag: str) -> bool:
     return [*filter(str.isalnum, written.lower())] == [*filter(str.isalnum, tag.lower())]
 
 
-def to_clozes(posed: Iterable[Posed], vocabulary: Vocabulary, tag_slots: Sequence[int]) -> tuple[Clozes, list[str]]:
+def to_clozes(
+    tokenized: Iterable[TokenizedQuestion], vocabulary: Vocabulary, tag_slots: Sequence[int]
+) -> tuple[Clozes, list[str]]:
     """One sentence for each question, and the unknown words. Tags get the first of `tag_slots` that holds them all."""
     tokens: list[str] = []
     names: list[str] = []
     sizes: list[int] = []
-    for question in posed:
+    for question in tokenized:
         tokens += question.before
         tokens.append(BLANK)
         tokens += question.after
@@ -115,8 +128,8 @@ def clozes_of(
     """Given a `window`, shapes are fixed. Otherwise questions with one tag each, the usual case, get one slot."""
     lexicon, stored = vocabulary.lexicon, vocabulary.stored
     as_posts = as_posts or not stored.has_questions
-    posed = (pose(question, lexicon, as_posts, window or WINDOW) for question in questions)
-    return to_clozes(posed, vocabulary, [stored.tag_slots] if window else [1, stored.tag_slots])
+    tokenized = (tokenize_question(question, lexicon, as_posts, window or WINDOW) for question in questions)
+    return to_clozes(tokenized, vocabulary, [stored.tag_slots] if window else [1, stored.tag_slots])
 
 
 def to_context(questions: Iterable[Question], vocabulary: Vocabulary, as_posts: bool = False) -> Context:

@@ -47,17 +47,32 @@ def _merged(runs: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.n
 
 
 def counted_keys(kind: str, keys: np.ndarray, answer_words: np.ndarray) -> np.ndarray:
-    """The keys under which clozes are counted. A word is not counted as going with itself."""
-    return keys if kind in NGRAMS else keys * ((keys != answer_words[:, None]) & (keys != UNKNOWN))
+    """The keys under which clozes are counted; zero is none.
+
+    The paper's table counts a tag with itself. The gated model's do not: a spelling channel says that an answer is a
+    tag, and has a gate of its own.
+    """
+    if kind in NGRAMS:
+        return keys
+    is_counted = keys != UNKNOWN
+    if kind != "context":
+        is_counted &= keys != answer_words[:, None]
+    return keys * is_counted
 
 
-def outside_counts(table: PairCounts, vocabulary: Vocabulary) -> Counts:
-    words = vocabulary.number([vocabulary.lexicon.entity(name) for name in table.names])[0]
-    contexts, answer_words = words[table.contexts], words[table.answers]
-    answers = vocabulary.answer_of.take(answer_words, mode="clip")
-    kept = (answers >= 0) & (contexts != answer_words) & (table.counts > 0)
-    kept &= (contexts > 0) & (contexts < len(vocabulary.words))
-    return count([(contexts[kept], answers[kept], table.counts[kept])])
+def outside_counts(tables: Iterable[PairCounts], vocabulary: Vocabulary, with_diagonal: bool) -> Counts:
+    """The sum of the user's tables, by word and answer. The diagonal is where a tag is counted with itself."""
+
+    def pairs(table: PairCounts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        words = vocabulary.number([vocabulary.lexicon.entity(name) for name in table.names])[0]
+        contexts, answer_words = words[table.contexts], words[table.answers]
+        answers = vocabulary.answer_of.take(answer_words, mode="clip")
+        kept = (answers >= 0) & (table.counts > 0) & (contexts > 0) & (contexts < len(vocabulary.words))
+        if not with_diagonal:
+            kept &= contexts != answer_words
+        return contexts[kept], answers[kept], table.counts[kept]
+
+    return count(map(pairs, tables))
 
 
 def most_related(tables: Iterable[Counts], vocabulary: Vocabulary) -> np.ndarray:

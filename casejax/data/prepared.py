@@ -12,7 +12,7 @@ import numpy as np
 
 from casejax.config import DataConfig, cache_folder
 from casejax.data.arrays import ArrayWriter, mapped
-from casejax.data.build import Manifest, build
+from casejax.data.build import Summary, build
 from casejax.data.clozes import Clozes, context_of
 from casejax.data.counts import Counts, count, counted_keys, load_counts, save_counts, spelling_counts
 from casejax.data.keys import keys_of
@@ -57,7 +57,7 @@ class Prepared:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.manifest = msgspec.json.decode((folder / "manifest.json").read_bytes(), type=Manifest)
+        self.manifest = msgspec.json.decode((folder / "summary.json").read_bytes(), type=Summary)
         self.vocabulary = Vocabulary.load(folder / "vocabulary.json")
         self.clozes = self._map_clozes()
         self.sentence_clozes = self.array("sentence_clozes")

@@ -3,7 +3,7 @@
 import collections
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from casejax.data.arrays import ragged_range
-from casejax.data.splits import lot
+from casejax.data.splits import hash_fraction
 from casejax.sources.records import Post
 from casejax.sources.spool import read_part
 from casejax.text.mentions import Lexicon
@@ -19,6 +19,8 @@ from casejax.text.tokens import ABBREVIATIONS, SENTENCE_ENDS
 
 LONGEST = 24
 """A longer sentence of a post is read as several."""
+NO_THREAD = 0.5
+"""A hash that is never held out."""
 
 
 class Sentences(NamedTuple):
@@ -30,14 +32,18 @@ class Sentences(NamedTuple):
     """Each sentence's post."""
     tags: np.ndarray
     tag_counts: np.ndarray
-    lots: np.ndarray
-    """Each post's thread, hashed. A post with no thread has 0.5, which is never held out."""
+    thread_hashes: np.ndarray
+    """Each post's thread, hashed. A post with no thread has `NO_THREAD`."""
 
 
-class Summary(NamedTuple):
-    words: list[str]
-    counts: list[int]
-    most_tags: int
+def split_sentences(tokens: list[str]) -> Iterator[list[str]]:
+    """A short text's sentences, which end where `to_sentences` ends a post's."""
+    start = 0
+    for place, token in enumerate(tokens[:-1]):
+        if token in SENTENCE_ENDS and tokens[place + 1] not in SENTENCE_ENDS and tokens[place - 1] not in ABBREVIATIONS:
+            yield tokens[start : place + 1]
+            start = place + 1
+    yield tokens[start:]
 
 
 def to_sentences(posts: Sequence[Post], lexicon: Lexicon) -> tuple[list[str], Sentences]:
@@ -70,7 +76,7 @@ def to_sentences(posts: Sequence[Post], lexicon: Lexicon) -> tuple[list[str], Se
         posts=np.searchsorted(post_ends, starts, side="right").astype(np.int32),
         tags=np.fromiter(itertools.chain.from_iterable(tags), np.int32),
         tag_counts=np.fromiter(map(len, tags), np.int32),
-        lots=np.array([lot(post.thread) if post.thread else 0.5 for post in posts]),
+        thread_hashes=np.array([hash_fraction(post.thread) if post.thread else NO_THREAD for post in posts]),
     )
 
 
@@ -79,14 +85,19 @@ def _lexicon(path: Path) -> Lexicon:
     return Lexicon(msgspec.json.decode(path.read_bytes()))
 
 
-def spool_sentences(spellings: Path, job: tuple[Path | list[Post], Path]) -> Summary:
-    """Reads a part, or takes a list of posts, and saves its sentences for `load_sentences`."""
+def spool_sentences(spellings: Path, job: tuple[Path | list[Post], Path]) -> tuple[dict[str, int], int]:
+    """Reads a part, or takes a list of posts, and saves its sentences for `load_sentences`.
+
+    Returns how often each entity is mentioned, and the most tags that a post has.
+    """
     source, target = job
-    words, sentences = to_sentences(read_part(source) if isinstance(source, Path) else source, _lexicon(spellings))
+    lexicon = _lexicon(spellings)
+    words, sentences = to_sentences(read_part(source) if isinstance(source, Path) else source, lexicon)
     np.savez(target.with_suffix(".npz"), **sentences._asdict())
     target.with_suffix(".json").write_bytes(msgspec.json.encode(words))
-    counts = np.bincount(sentences.tokens, minlength=len(words))
-    return Summary(words, counts.tolist(), int(sentences.tag_counts.max(initial=0)))
+    counts = np.bincount(sentences.tokens, minlength=len(words)).tolist()
+    mentions = {word: count for word, count in zip(words, counts, strict=True) if word in lexicon.spellings}
+    return mentions, int(sentences.tag_counts.max(initial=0))
 
 
 def load_sentences(target: Path) -> tuple[list[str], Sentences]:

@@ -20,14 +20,14 @@ _GUIDANCE = re.compile(
 )
 
 
-def lot(name: str) -> float:
+def hash_fraction(name: str) -> float:
     """A number in [0, 1) that depends on the name alone."""
     return int.from_bytes(hashlib.blake2b(name.encode(errors="replace"), digest_size=6).digest()) / 2**48
 
 
-def split_of(lots: np.ndarray, share: float) -> np.ndarray:
+def split_of(hashes: np.ndarray, share: float) -> np.ndarray:
     """Places in `SPLITS`, giving `share` each to dev and test. Nothing moves between the two when `share` changes."""
-    return (lots < share) + 2 * (lots >= 1 - share)
+    return (hashes < share) + 2 * (hashes >= 1 - share)
 
 
 def blank_at(tokens: Sequence[str], place: int) -> str:
@@ -43,13 +43,13 @@ def split_questions(
     if data.folds and (material.questions or data.folds < 3 or data.fold >= data.folds):
         raise InputError("data.folds must be 3 or more and data.fold below it, with questions made from definitions")
     definitions = sorted(set(material.definitions))
-    lots = np.array([lot(head(definition.tag)) for definition in definitions])
+    hashes = np.array([hash_fraction(head(definition.tag)) for definition in definitions])
     if material.questions:
-        questions, places = material.questions, np.zeros(len(lots), int)
+        questions, places = material.questions, np.zeros(len(hashes), int)
     else:
-        share = min(0.15, _HELD_OUT_DEFINITIONS / max(len(lots), 1))
-        fold = (np.floor(lots * data.folds) - data.fold) % max(data.folds, 1)
-        places = (fold == 1) + 2 * (fold == 0) if data.folds else split_of(lots, share)
+        share = min(0.15, _HELD_OUT_DEFINITIONS / max(len(hashes), 1))
+        fold = (np.floor(hashes * data.folds) - data.fold) % max(data.folds, 1)
+        places = (fold == 1) + 2 * (fold == 0) if data.folds else split_of(hashes, share)
         questions = {split: [] for split in SPLITS}
         for definition, place in zip(definitions, places, strict=True):
             questions[SPLITS[place]] += _questions_from(definition, entities)

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from casejax.data.splits import lot
+from casejax.data.splits import hash_fraction
 from casejax.evaluation.calibration import (
     Trials,
     best_temperatures,
@@ -87,7 +87,9 @@ def calibrate(model: Model, splits: Splits) -> dict[str, float]:
             trials = across_hosts(functools.partial(_trials, model, kind == Kind.POST), questions)
             # A kind with no dev questions keeps those of the kind before it.
             log_temperature[kind:] = best_temperatures(trials)
-            folds = np.array([int(lot(f"fold {group}") * _FOLDS) for group in _groups(questions, kind == Kind.POST)])
+            folds = np.array(
+                [int(hash_fraction(f"fold {group}") * _FOLDS) for group in _groups(questions, kind == Kind.POST)]
+            )
             errors[kind.name.lower()] = cross_fitted_error(trials, folds)
     model.params = model.params.replace(log_temperature=jax.device_put(log_temperature))
     return errors

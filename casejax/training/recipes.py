@@ -28,7 +28,7 @@ def _channel(keys: str, table: str) -> Channel:
 
 
 def paper_channels(corpus: Corpus) -> list[Channel]:
-    return [_channel("context", "posts.entities")]
+    return [_channel("context", "posts.context")]
 
 
 def gated_channels(corpus: Corpus) -> list[Channel]:

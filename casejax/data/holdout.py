@@ -1,0 +1,138 @@
+"""The one place that decides what training may see: no sentence that is scored, and no copy of one.
+
+Dev and test questions always stay, and their copies leave training. Held-out posts are only a sample, so there it is
+the copy that stays in training, and the held-out sentence that goes unscored.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from casejax.data.clozes import MOST_TAG_SLOTS, TokenizedQuestion, tokenize_question
+from casejax.data.copies import HashedSentences, find_copies
+from casejax.data.sentences import Sentences, load_sentences, split_sentences
+from casejax.data.splits import blank_at, split_of
+from casejax.sources.records import SPLITS, Question
+from casejax.text.mentions import Lexicon
+
+
+def sentence_of(question: Question, lexicon: Lexicon) -> list[str]:
+    """The tokens of the sentence that holds the blank, with the answer filled in."""
+    tokenized = tokenize_question(question, lexicon)
+    place = len(tokenized.without_lead())
+    for sentence in split_sentences(tokenized.filled(lexicon.entity(question.answer))):
+        if place < len(sentence):
+            break
+        place -= len(sentence)
+    return sentence
+
+
+class ScoredQuestions:
+    """The sentences of questions, to be looked for in other text."""
+
+    def __init__(self, questions: Sequence[Question], lexicon: Lexicon) -> None:
+        sentences = [sentence_of(question, lexicon) for question in questions]
+        # With no blank to part them, an answer and its neighbour may be one mention, as "sql" and "server" are.
+        rejoined = [lexicon.tokens(" ".join(sentence)) for sentence in sentences]
+        self.sentences = HashedSentences.of(sentences + rejoined)
+
+    def copies_in(self, text: HashedSentences) -> tuple[np.ndarray, np.ndarray]:
+        """Which questions have a copy in `text`, and which of its sentences are copies."""
+        copied, copies = find_copies(self.sentences, text)
+        return copied.reshape(2, -1).any(0), copies
+
+    def copies_among(self, texts: Sequence[list[str]]) -> tuple[np.ndarray, np.ndarray]:
+        """As `copies_in`, for texts of any number of sentences each."""
+        by_text = [list(split_sentences(tokens)) for tokens in texts]
+        copied, copies = self.copies_in(HashedSentences.of([sentence for each in by_text for sentence in each]))
+        owners = np.repeat(np.arange(len(texts)), [len(each) for each in by_text])
+        return copied, np.bincount(owners[copies], minlength=len(texts)) > 0
+
+    def trained_on(self, fingerprints: np.ndarray) -> np.ndarray:
+        """Which questions a run has seen, given the sorted fingerprints of its training sentences."""
+        return self.sentences.hold_any(fingerprints).reshape(2, -1).any(0)
+
+
+class TrainingQuestion(NamedTuple):
+    tokenized: TokenizedQuestion
+    answer: str
+    """As a token."""
+
+    def text(self) -> list[str]:
+        return self.tokenized.filled(self.answer)
+
+
+class HeldOutSentence(NamedTuple):
+    """A sentence of a held-out post, and the clozes that are made of it."""
+
+    split: str
+    tokens: list[str]
+    clozes: list[Question]
+
+
+def held_out_sentences(path: Path, share: float, answers: dict[str, str]) -> Iterator[HeldOutSentence]:
+    """Those of a spooled part that mention an answer. `share` of the threads go to dev, and as many to test."""
+    words, part = load_sentences(path)
+    splits = split_of(part.thread_hashes, share)
+    ends, tag_ends = np.cumsum(part.lengths, dtype=np.int64), np.cumsum(part.tag_counts)
+    for sentence in splits[part.posts].nonzero()[0]:
+        post = part.posts[sentence]
+        tokens = [words[token] for token in part.tokens[ends[sentence] - part.lengths[sentence] : ends[sentence]]]
+        tag_numbers = part.tags[tag_ends[post] - part.tag_counts[post] : tag_ends[post]]
+        tags = tuple(words[tag] for tag in tag_numbers[:MOST_TAG_SLOTS])
+        thread = f"thread-{part.thread_hashes[post]:.12f}"
+        clozes = [
+            Question(blank_at(tokens, place), tags, answers[token], thread)
+            for place, token in enumerate(tokens)
+            if token in answers
+        ]
+        if clozes:
+            yield HeldOutSentence(SPLITS[splits[post]], tokens, clozes)
+
+
+class Selection(NamedTuple):
+    """What `Holdout.select` found in one part of the corpus."""
+
+    is_training: np.ndarray
+    """By sentence."""
+    fingerprints: np.ndarray
+    word_counts: dict[str, int]
+    """Of the training sentences alone, as are the fingerprints."""
+    removed_sentences: int
+    copied_questions: np.ndarray
+    copied_held_out: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True)
+class Holdout:
+    """All that is scored."""
+
+    questions: ScoredQuestions
+    held_out: HashedSentences
+    share: float
+
+    def select(self, path: Path) -> Selection:
+        """Chooses the training sentences of a spooled part."""
+        words, part = load_sentences(path)
+        in_training_thread = split_of(part.thread_hashes, self.share)[part.posts] == 0
+        text = HashedSentences(words, *_only(part, in_training_thread))
+        copied_questions, copies = self.questions.copies_in(text)
+        is_training = in_training_thread.copy()
+        is_training[in_training_thread] = ~copies
+        counts = np.bincount(_only(part, is_training)[0], minlength=len(words))
+        return Selection(
+            is_training,
+            fingerprints=text.fingerprints[~copies],
+            word_counts={word: count for word, count in zip(words, counts.tolist(), strict=True) if count},
+            removed_sentences=int(copies.sum()),
+            copied_questions=copied_questions,
+            copied_held_out=find_copies(self.held_out, text)[0],
+        )
+
+
+def _only(part: Sentences, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The tokens and the lengths of the chosen sentences."""
+    return part.tokens[np.repeat(chosen, part.lengths)], part.lengths[chosen]

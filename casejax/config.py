@@ -20,6 +20,8 @@ Count = Annotated[int, msgspec.Meta(ge=0)]
 Size = Annotated[int, msgspec.Meta(ge=1)]
 Rate = Annotated[float, msgspec.Meta(gt=0, le=1e30)]
 Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
+Epochs = Annotated[int, msgspec.Meta(ge=0, le=1000)]
+Width = Annotated[int, msgspec.Meta(ge=1, le=4096)]
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -58,10 +60,12 @@ class ModelConfig(Section, frozen=True):
 
     name: str = "case-gated"
     encoder: str = "bigru"
-    units: Size = 100
-    word_size: Size = 100
-    readout: Count = 0
+    units: Width = 100
+    word_size: Width = 100
+    readout: Annotated[int, msgspec.Meta(ge=0, le=8192)] = 0
     vectors: str = "skip-gram"
+    prior_table: Literal["posts", "counts"] = "posts"
+    prior_floor: Annotated[float, msgspec.Meta(ge=0, le=1)] = 1e-4
     documents: Count = 0
     without: tuple[str, ...] = ()
 
@@ -72,10 +76,10 @@ class TrainConfig(Section, frozen=True):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     schedule: Literal["halving", "linear"] = "halving"
     word_updates: Literal["rows", "all"] = "rows"
-    epochs: Count = 3
+    epochs: Epochs = 3
     learning_rate: Rate = 1e-3
     dropout: Share = 0.0
-    finetune_epochs: Count = 6
+    finetune_epochs: Epochs = 6
     finetune_batch_size: Count = 0
     finetune_learning_rate: Rate = 5e-3
     finetune_dropout: Share = 0.1
@@ -104,10 +108,10 @@ def read_settings(path: Path | None, overrides: Mapping[str, list[str]] = {}) ->
             )
         except (OSError, tomllib.TOMLDecodeError) as error:
             raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None
-        settings = _checked(settings, f"{path}: ")
+        settings = check_settings(settings, f"{path}: ")
     for name, words in overrides.items():
         section, _, key = name.partition(".")
-        settings = merge(settings, _checked({section: {key: _flag_value(name, words)}}, f"--{name}: "))
+        settings = merge(settings, check_settings({section: {key: _flag_value(name, words)}}, f"--{name}: "))
     return settings
 
 
@@ -121,7 +125,15 @@ def to_config(settings: Settings) -> Config:
     return msgspec.convert(settings, Config, strict=False)
 
 
+def flatten(config: Config | Settings) -> dict[str, Any]:
+    """The values by dotted key, such as "train.seed"."""
+    sections = msgspec.to_builtins(config)
+    return {f"{name}.{key}": value for name, section in sections.items() for key, value in section.items()}
+
+
 def _flag_value(name: str, words: list[str]) -> object:
+    if name == "data.columns" and all("=" in word and not word.startswith("{") for word in words):
+        return dict(word.split("=", 1) for word in words)
     if len(words) != 1:
         return words
     try:
@@ -130,7 +142,8 @@ def _flag_value(name: str, words: list[str]) -> object:
         raise InputError(f"--{name}: {words[0]} is not a TOML list or table: {error}") from None
 
 
-def _checked(settings: Settings, where: str) -> Settings:
+def check_settings(settings: Mapping[str, Any], where: str = "") -> Settings:
+    """With each value in its key's type. `where` opens any message."""
     types = {
         f"{section.name}.{key.name}": key.type
         for section in msgspec.structs.fields(Config)
@@ -138,7 +151,7 @@ def _checked(settings: Settings, where: str) -> Settings:
     }
     checked: Settings = {}
     for section, table in settings.items():
-        if not isinstance(table, dict):
+        if not isinstance(table, Mapping):
             raise InputError(f"{where}{section} must stand under one of the headings [data], [model] and [train]")
         for key, value in table.items():
             name = f"{section}.{key}"
@@ -148,12 +161,13 @@ def _checked(settings: Settings, where: str) -> Settings:
                 )
                 advice = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(types)}"
                 raise InputError(f"{where}unknown key {name}; {advice}")
+            value = os.fspath(value) if isinstance(value, os.PathLike) else value
             if typing.get_origin(types[name]) is tuple and isinstance(value, str):
                 value = [value]
             try:
                 checked.setdefault(section, {})[key] = msgspec.convert(value, types[name], strict=False)
             except msgspec.ValidationError as error:
-                raise InputError(f"{where}{name} = {value!r}: {error}") from None
+                raise InputError(f"{where}{name} = {value!r:.80}: {error}") from None
     return checked
 
 

@@ -5,7 +5,7 @@ import pytest
 from casejax import InputError
 from casejax.config import read_settings, to_config
 from casejax.systems import resolve
-from casejax.training.recipes import Corpus
+from casejax.training.recipes import CorpusSize
 from casejax.training.train import plan
 
 TEXT = '[data]\nposts = "bière.csv"\n[train]\nepochs = 7\n'
@@ -25,7 +25,7 @@ def test_flags_beat_the_file_which_beats_the_recipe(tmp_path):
         "data.site": ["2048"],
         "data.columns": ['{text = "Body"}'],
     }
-    config = resolve(read_settings(tmp_path / "c.toml", flags | {"train.dropout": ["0.5"]}), Corpus(10**6, 10**5, 0))
+    config = resolve(read_settings(tmp_path / "c.toml", flags | {"train.dropout": ["0.5"]}), CorpusSize(10**6, 10**5, 0))
     assert (config.data.posts, config.data.counts, config.data.site) == (("a", "b"), (), "2048")
     assert (config.data.columns, config.train.epochs, config.train.dropout) == ({"text": "Body"}, 7, 0.5)
     assert (config.model.name, config.train.schedule) == ("case-gated", "linear")

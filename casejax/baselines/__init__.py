@@ -1,1 +1,1 @@
-"""The systems that the paper compares CASE with. Each is a kind of encoder, named in `casejax.systems`."""
+"""The systems that the paper compares CASE with. `casejax.systems` names them."""

@@ -4,16 +4,24 @@ import hashlib
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from casejax.baselines.index import Lists, Size
+from casejax.baselines.index import Size
+from casejax.data.arrays import Csr
+from casejax.data.holdout import ScoredQuestions
 from casejax.config import DataConfig
 from casejax.data.clozes import Context, to_context
 from casejax.data.vocabulary import UNKNOWN, Vocabulary
 from casejax.errors import InputError
 from casejax.sources.records import Question
 from casejax.support.progress import log
+
+if TYPE_CHECKING:
+    from casejax.data.prepared import Prepared
+
+_CONTEXTS_PER_CHECK = 20_000
 
 
 def fingerprints(context: Context) -> np.ndarray:
@@ -50,23 +58,39 @@ def _released(data: DataConfig, size: Size) -> Iterator[tuple[Question, list[str
         yield from ((waiting[uid].popleft(), [*map(from_title, texts)]) for uid, texts in rows if waiting[uid])
 
 
-def write_contexts(data: DataConfig, vocabulary: Vocabulary, size: Size, folder: Path) -> None:
-    """Each distinct context once, and in the order of their fingerprints, the questions' lists of them."""
-    nothing = np.zeros(0, np.int32)
+def write_contexts(data: DataConfig, prepared: "Prepared", size: Size, folder: Path) -> None:
+    """Each distinct context once, and in the order of their fingerprints, the questions' lists of them.
+
+    A context that repeats a dev or test question is left out.
+    """
+    vocabulary, nothing = prepared.vocabulary, np.zeros(0, np.int32)
+    scored = ScoredQuestions(prepared.questions["dev"] + prepared.questions["test"], vocabulary.lexicon)
     numbers: dict[bytes, int] = {}
     documents: list[np.ndarray] = []
+    is_copy: list[bool] = []
+    unchecked: list[list[str]] = []
+
+    def check() -> None:
+        is_copy.extend(scored.copies_among(unchecked)[1].tolist())
+        unchecked.clear()
 
     def number(text: str) -> int:
         digest = hashlib.blake2b(text.encode(errors="replace"), digest_size=12).digest()
         if digest not in numbers:
             numbers[digest] = len(documents)
-            words = vocabulary.number(vocabulary.lexicon.tokens(text))[0]
+            unchecked.append(vocabulary.lexicon.tokens(text))
+            words = vocabulary.number(unchecked[-1])[0]
             documents.append(np.where(words < len(vocabulary.words), words, UNKNOWN))
+            if len(unchecked) == _CONTEXTS_PER_CHECK:
+                check()
         return numbers[digest]
 
     found = [(question, np.array([*map(number, texts)], np.int32)) for question, texts in _released(data, size)]
+    check()
+    is_kept = ~np.array(is_copy, bool)
     keys = fingerprints(to_context([question for question, _ in found], vocabulary)) if found else np.zeros(0, "<u8")
     keys, firsts = np.unique(keys, return_index=True)
     np.save(folder / "fingerprints.npy", keys)
-    for name, lists in ("contexts", documents), ("released", [found[first][1] for first in firsts]):
-        Lists.of(np.array([*map(len, lists)], np.int64), np.concatenate([nothing, *lists])).save(folder, name)
+    by_question = [found[first][1][is_kept[found[first][1]]] for first in firsts]
+    for name, rows in ("contexts", documents), ("released", by_question):
+        Csr.of(np.array([*map(len, rows)], np.int64), np.concatenate([nothing, *rows])).save(folder, name)

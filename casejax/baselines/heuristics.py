@@ -1,22 +1,12 @@
 """Readers with no weights: maximum frequency and word distance."""
 
-import functools
+import dataclasses
 from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from casejax.baselines.index import Size
-from casejax.baselines.scorer import Scorer
-from casejax.baselines.search import Found, Search, SearchFeed, gather_search, open_search
-from casejax.config import Config, ModelConfig
-from casejax.data.clozes import WINDOW, Context
-from casejax.data.vocabulary import Vocabulary
-from casejax.encoders.part import EncoderKind, Part
-
-if TYPE_CHECKING:
-    from casejax.data.prepared import Prepared
+from casejax.baselines.search import Found, Search, SearchCollator
+from casejax.data.clozes import LONGEST_SIDE, Context
 
 CAP = 8
 """The most that one word of the question adds to a word distance."""
@@ -50,7 +40,7 @@ def word_distances(search: Search, sides: np.ndarray, found: Found) -> tuple[np.
     mentions = (search.vocabulary.answer_of[found.words] >= 0).nonzero()[0]
     side, step = search.is_content.take(sides, mode="clip").nonzero()
     # One sorted line holds every word's places, with gaps so that no match crosses to another document or word.
-    gap = WINDOW + CAP + 1
+    gap = LONGEST_SIDE + CAP + 1
     places = np.arange(len(found.words)) + gap * found.ranks
     stride = places.max(initial=0) + gap
     line = np.sort(np.append(found.words * np.int64(stride) + places, [-(2**62), 2**62]))
@@ -68,13 +58,14 @@ def nearest(search: Search, sides: np.ndarray, found: Found) -> tuple[np.ndarray
     return answers, (distances.max(initial=0) - distances + _tie_breaks(search, answers)) / CAP
 
 
-class HeuristicFeed(SearchFeed, Scorer):
-    def __init__(self, search: Search, count: int, heuristic: Heuristic) -> None:
-        super().__init__(search, count)
-        self.heuristic = heuristic
+@dataclasses.dataclass(eq=False, kw_only=True)
+class HeuristicReader(SearchCollator):
+    heuristic: Heuristic
 
-    def logits(self, context: Context) -> np.ndarray:
-        """Candidates that were not found come last, in order of their frequency in the posts."""
+    settings = frozenset({"documents"})
+
+    def collate(self, context: Context, length: int) -> np.ndarray:
+        """The logits. Candidates that were not found come last, in order of their frequency in the posts."""
         mentions = self.search.mentions + 1
         logits = np.tile((_UNFOUND + np.log(mentions / mentions.sum())).astype(np.float32), (len(context.sides), 1))
         for row, sides, found in zip(logits, context.sides, self.found(context), strict=True):
@@ -82,19 +73,8 @@ class HeuristicFeed(SearchFeed, Scorer):
             row[answers] = scores
         return logits
 
-
-def _is_right(heuristic: Heuristic, search: Search, sides: np.ndarray, found: Found, answer: int) -> bool:
-    if search.vocabulary.answer_words[answer] not in found.words:
-        return False
-    answers, scores = heuristic(search, sides, found)
-    return bool(len(answers) and answers[scores.argmax()] == answer)
-
-
-def heuristic_reader(heuristic: Heuristic, size: Size) -> EncoderKind:
-    def gather(config: Config, prepared: "Prepared", folder: Path) -> None:
-        gather_search(config, prepared, size, folder, functools.partial(_is_right, heuristic))
-
-    def open_part(model: ModelConfig, vocabulary: Vocabulary, folder: Path) -> Part:
-        return HeuristicFeed(*open_search(vocabulary, folder), heuristic).part(vocabulary)
-
-    return EncoderKind(open_part, gather, reads_all_posts=False)
+    def is_served(self, search: Search, sides: np.ndarray, found: Found, answer: int) -> bool:
+        if search.vocabulary.answer_words[answer] not in found.words:
+            return False
+        answers, scores = self.heuristic(search, sides, found)
+        return bool(len(answers) and answers[scores.argmax()] == answer)

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from casejax.baselines.scorer import post_tokens
-from casejax.data.arrays import mapped, ragged_range
+from casejax.data.arrays import Csr, ragged_range
 from casejax.data.vocabulary import SPECIAL, Vocabulary
 from casejax.text.everyday import FUNCTION_WORDS
 
@@ -20,43 +19,15 @@ K1, B = 1.2, 0.75
 MOST_POSTINGS = 300
 
 
-class Lists(NamedTuple):
-    """List i is `items[starts[i] : starts[i + 1]]`."""
-
-    starts: np.ndarray
-    items: np.ndarray
-
-    @classmethod
-    def of(cls, lengths: np.ndarray, items: np.ndarray) -> "Lists":
-        return cls(np.append(0, np.cumsum(lengths, dtype=np.int64)), items.astype(np.int32))
-
-    def one(self, number: int) -> np.ndarray:
-        return self.items[self.starts[number] : self.starts[number + 1]]
-
-    def cells(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For the lists `numbers`, end to end: each item's place in `items`, and its list's place in `numbers`."""
-        starts = self.starts[numbers]
-        owners, places = ragged_range(self.starts[numbers + 1] - starts)
-        return starts[owners] + places, owners
-
-    def save(self, folder: Path, name: str) -> None:
-        for field, array in self._asdict().items():
-            np.save(folder / f"{name}.{field}.npy", array)
-
-    @classmethod
-    def load(cls, folder: Path, name: str) -> "Lists":
-        return cls(*(mapped(folder, f"{name}.{field}") for field in cls._fields))
-
-
 def content_words(vocabulary: Vocabulary) -> np.ndarray:
     """By word: whether it is neither punctuation nor a function word."""
     skipped = FUNCTION_WORDS | {*SPECIAL}
     return np.array([word not in skipped and any(map(str.isalnum, word)) for word in vocabulary.words] + [False])
 
 
-def bm25_weights(documents: Lists, is_content: np.ndarray) -> np.ndarray:
+def bm25_weights(documents: Csr, is_content: np.ndarray) -> np.ndarray:
     """By token: what its word adds to its document's score. Only a word's first token in a document has it."""
-    lengths = np.diff(documents.starts)
+    lengths = documents.lengths
     places = is_content[documents.items].nonzero()[0]
     pairs = np.repeat(np.arange(len(lengths)), lengths)[places] * len(is_content) + documents.items[places]
     pairs, firsts, counts = np.unique(pairs, return_index=True, return_counts=True)
@@ -70,11 +41,11 @@ def bm25_weights(documents: Lists, is_content: np.ndarray) -> np.ndarray:
 
 
 def write_index(prepared: "Prepared", size: Size, folder: Path) -> None:
-    (tokens, lengths), posts = post_tokens(prepared), prepared.array("sentence_posts")
+    (tokens, lengths), posts = prepared.post_tokens(), prepared.array("sentence_posts")
     if size == "long":
         posts, owners = np.unique(posts, return_inverse=True)
         lengths = np.bincount(owners, lengths).astype(np.int64)
-    documents, is_content = Lists.of(lengths, tokens), content_words(prepared.vocabulary)
+    documents, is_content = Csr.of(lengths, tokens), content_words(prepared.vocabulary)
     weights = bm25_weights(documents, is_content)
     documents.save(folder, "documents")
     np.save(folder / "weights.npy", weights)
@@ -84,10 +55,10 @@ def write_index(prepared: "Prepared", size: Size, folder: Path) -> None:
     tags = prepared.array("post_tags")[posts]
     tagged, slots = tags.nonzero()
     tags = tags[tagged, slots]
-    Lists.of(np.bincount(tags, minlength=len(is_content)), tagged[tags.argsort(kind="stable")]).save(folder, "tagged")
+    Csr.of(np.bincount(tags, minlength=len(is_content)), tagged[tags.argsort(kind="stable")]).save(folder, "tagged")
 
     places = weights.nonzero()[0]
     places = places[np.lexsort((-weights[places], tokens[places]))]
     holders = np.bincount(tokens[places], minlength=len(is_content))
     best = documents.starts.searchsorted(places[ragged_range(holders)[1] < MOST_POSTINGS], side="right") - 1
-    Lists.of(np.minimum(holders, MOST_POSTINGS), best).save(folder, "postings")
+    Csr.of(np.minimum(holders, MOST_POSTINGS), best).save(folder, "postings")

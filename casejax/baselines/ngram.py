@@ -1,16 +1,16 @@
 """N-gram language models of the posts, with interpolated Kneser-Ney smoothing."""
 
+import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from casejax.baselines.scorer import Scorer, post_tokens
-from casejax.config import Config, ModelConfig
-from casejax.data.arrays import ragged_range, table_rows
+from casejax.config import Config
+from casejax.data.arrays import Csr, find_rows, ragged_range
 from casejax.data.clozes import Context
-from casejax.data.vocabulary import UNKNOWN, Vocabulary
-from casejax.encoders.part import EncoderKind, Part
+from casejax.data.vocabulary import UNKNOWN
+from casejax.encoders.base import Collator
 from casejax.model.batch import Kind
 
 if TYPE_CHECKING:
@@ -26,8 +26,7 @@ class Level(NamedTuple):
     """
 
     keys: np.ndarray
-    starts: np.ndarray
-    answers: np.ndarray
+    answers: Csr
     shares: np.ndarray
     backoffs: np.ndarray
     names: np.ndarray
@@ -70,46 +69,43 @@ def _level(keys: np.ndarray, histories: np.ndarray, answers: np.ndarray, counts:
     names, starts = np.unique(histories, return_index=True)
     return Level(
         keys=np.append(0, keys[names]),
-        starts=np.concatenate([[0], starts, [len(answers)]]),
-        answers=answers,
+        answers=Csr(np.concatenate([[0], starts, [len(answers)]]), answers),
         shares=((counts - discount) / totals[histories]).astype(np.float32),
         backoffs=np.append(1, discount * followers[names] / totals[names]).astype(np.float32),
         names=np.append(-1, names),
     )
 
 
-class NgramFeed(Scorer):
-    def __init__(self, levels: list[Level]) -> None:
-        self.levels = levels
+@dataclasses.dataclass(eq=False, kw_only=True)
+class NgramModel(Collator):
+    order: int
+    levels: list[Level] = dataclasses.field(default_factory=list)
 
-    def logits(self, context: Context) -> np.ndarray:
+    def write_files(self, config: Config, prepared: "Prepared", folder: Path) -> None:
+        for length, level in enumerate(estimate(*prepared.post_tokens(), self.order, self.vocabulary.answer_of)):
+            arrays = level._asdict() | {"starts": level.answers.starts, "answers": level.answers.items}
+            np.savez(folder / f"histories-{length}.npz", **arrays)
+
+    def read_files(self, folder: Path) -> None:
+        self.levels = []
+        for length in range(self.order):
+            with np.load(folder / f"histories-{length}.npz") as file:
+                arrays = dict(file)
+            self.levels.append(Level(answers=Csr(arrays.pop("starts"), arrays.pop("answers")), **arrays))
+
+    def collate(self, context: Context, length: int) -> np.ndarray:
+        """The logits."""
         vocabulary, left = context.vocabulary, context.sides[:, 0]
         # No post has a question's lead, so the sentence starts after it.
         own = (left > 0).sum(1) - 2 * ((context.kinds != Kind.POST) & (context.tags[:, 0] > 0))
         left = np.where(left < len(vocabulary.words), left, UNKNOWN) * (np.arange(left.shape[1]) < own[:, None])
         probabilities = np.full((len(left), len(vocabulary.answers)), 1 / len(vocabulary.words), np.float32)
         keys = np.ones(len(left), np.int64)
-        for length, level in enumerate(self.levels):
-            rows = table_rows(level.keys, keys)
-            questions, places = ragged_range(level.starts[rows + 1] - level.starts[rows])
-            cells = level.starts[rows][questions] + places
+        for history, level in enumerate(self.levels):
+            rows = find_rows(level.keys, keys)
+            cells, questions = level.answers.cells(rows)
             probabilities *= level.backoffs[rows, None]
-            probabilities[questions, level.answers[cells]] += level.shares[cells]
-            if length + 1 < len(self.levels):
-                keys = _key(level.names[rows], left[:, length], len(vocabulary.answer_of))
+            probabilities[questions, level.answers.items[cells]] += level.shares[cells]
+            if history + 1 < len(self.levels):
+                keys = _key(level.names[rows], left[:, history], len(vocabulary.answer_of))
         return np.log(np.maximum(probabilities, np.finfo(np.float32).tiny))
-
-
-def ngram(order: int) -> EncoderKind:
-    def gather(config: Config, prepared: "Prepared", folder: Path) -> None:
-        for length, level in enumerate(estimate(*post_tokens(prepared), order, prepared.vocabulary.answer_of)):
-            np.savez(folder / f"histories-{length}.npz", **level._asdict())
-
-    def open_part(model: ModelConfig, vocabulary: Vocabulary, folder: Path) -> Part:
-        def load(length: int) -> Level:
-            with np.load(folder / f"histories-{length}.npz") as arrays:
-                return Level(**arrays)
-
-        return NgramFeed([load(length) for length in range(order)]).part(vocabulary)
-
-    return EncoderKind(open_part, gather, reads_all_posts=False)

@@ -1,17 +1,18 @@
 """The search stage of search and read."""
 
-from collections.abc import Callable, Iterator
+import dataclasses
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from casejax.baselines.contexts import fingerprints, write_contexts
-from casejax.baselines.index import Lists, Size, write_index
+from casejax.baselines.index import Size, write_index
 from casejax.config import Config
-from casejax.data.arrays import mapped
+from casejax.data.arrays import Csr, mapped
 from casejax.data.clozes import Context, to_context
-from casejax.data.feeds import Feed
+from casejax.encoders.base import Collator
 from casejax.data.keys import keys_of
 from casejax.data.vocabulary import Vocabulary
 from casejax.support.progress import log
@@ -43,12 +44,12 @@ class Search:
     def __init__(self, vocabulary: Vocabulary, folder: Path) -> None:
         self.vocabulary = vocabulary
         self.documents, self.tagged, self.postings, self.contexts, self.released = (
-            Lists.load(folder, name) for name in ("documents", "tagged", "postings", "contexts", "released")
+            Csr.load(folder, name) for name in ("documents", "tagged", "postings", "contexts", "released")
         )
         self.weights, self.is_content, self.mentions, self.fingerprints = (
             mapped(folder, name) for name in ("weights", "content", "mentions", "fingerprints")
         )
-        self._rarity = np.append(vocabulary.stored.rarity, 0) * self.is_content * (np.diff(self.postings.starts) > 0)
+        self._rarity = np.append(vocabulary.stored.rarity, 0) * self.is_content * (self.postings.lengths > 0)
 
     def find(self, context: Context, count: int) -> Iterator[Found]:
         """The best `count` documents for each question: the release's if it has this question, else BM25's."""
@@ -60,7 +61,7 @@ class Search:
             words = sides[sides > 0]
             pool, row = self._pool(name, words), self.fingerprints.searchsorted(key)
             if key in self.fingerprints[row : row + 1]:
-                source, best = self.contexts, self.released.one(int(row))[:count]
+                source, best = self.contexts, self.released.row(int(row))[:count]
             else:
                 query = np.append(name, words)
                 in_query[query] = True
@@ -77,20 +78,52 @@ class Search:
 
     def _pool(self, name: np.ndarray, words: np.ndarray) -> np.ndarray:
         """The documents tagged with the head; failing that, those that mention it, its parts or the rarest words."""
-        if len(tagged := self.tagged.one(name[0])):
+        if len(tagged := self.tagged.row(name[0])):
             return tagged
         rarest = self.vocabulary.by_rarity[np.unique(self._rarity[words])[-_RAREST:]]
         return np.unique(self.postings.items[self.postings.cells(np.append(name, rarest))[0]])
 
 
-class SearchFeed(Feed):
-    """A feed that reads the first `length` words of each question's best `count` documents."""
+@dataclasses.dataclass(eq=False, kw_only=True)
+class SearchCollator(Collator):
+    """The search stage, on which each reader is built."""
 
-    def __init__(self, search: Search, count: int, length: int | None = None) -> None:
-        self.search, self.count, self.length = search, count, length
+    size: Size
+    search: Search = dataclasses.field(init=False)
+    documents: int = dataclasses.field(init=False)
+    """How many are read for each question."""
+
+    @property
+    def most_words(self) -> int | None:
+        """How much of those documents is read."""
+        return None
+
+    def is_served(self, search: Search, sides: np.ndarray, found: Found, answer: int) -> bool:
+        """Whether these documents are good ones for a question, given as its two sides, with this answer."""
+        raise NotImplementedError
+
+    def write_files(self, config: Config, prepared: "Prepared", folder: Path) -> None:
+        """The index, and the number of documents: `model.documents`, or the fewest that do best on dev."""
+        write_index(prepared, self.size, folder)
+        write_contexts(config.data, prepared, self.size, folder)
+        np.save(folder / "count.npy", self.model.documents or self._tune(Search(self.vocabulary, folder), prepared))
+
+    def read_files(self, folder: Path) -> None:
+        self.search, self.documents = Search(self.vocabulary, folder), int(np.load(folder / "count.npy"))
+
+    def _tune(self, search: Search, prepared: "Prepared") -> int:
+        as_posts = not prepared.questions["dev"]
+        if not (questions := prepared.questions["dev-posts" if as_posts else "dev"]):
+            return _UNTUNED
+        context, served = to_context(questions, self.vocabulary, as_posts), np.zeros(len(CHOICES))
+        for question, sides, found in zip(questions, context.sides, search.find(context, CHOICES[-1]), strict=True):
+            if (answer := self.vocabulary.answer(question.answer)) >= 0:
+                served += [self.is_served(search, sides, found.first(count), answer) for count in CHOICES]
+        log.info("reading %d documents a question, which does best on dev", CHOICES[served.argmax()])
+        return CHOICES[served.argmax()]
 
     def found(self, context: Context) -> Iterator[Found]:
-        return (found.first(self.count, self.length) for found in self.search.find(context, self.count))
+        return (found.first(self.documents, self.most_words) for found in self.search.find(context, self.documents))
 
     def survival(self, context: Context, answers: np.ndarray) -> dict[str, np.ndarray]:
         """Whether each right answer, a place in `vocabulary.answers` or -1, is still there after each stage."""
@@ -103,31 +136,3 @@ class SearchFeed(Feed):
                 pooled[place] = retrieved[place] or words[place] in documents.items[documents.cells(found.pool)[0]]
         in_corpus = pooled | ((answers >= 0) & (self.search.mentions[answers] > 0))
         return {"in the corpus": in_corpus, "under the tag": pooled, "retrieved": retrieved}
-
-
-Judge = Callable[[Search, np.ndarray, Found, int], bool]
-"""Whether a question, given as its two sides, is served by these documents when this is its answer."""
-
-
-def gather_search(config: Config, prepared: "Prepared", size: Size, folder: Path, judge: Judge) -> None:
-    """Writes the index and the number of documents: `model.documents`, or the fewest that do best on dev."""
-    write_index(prepared, size, folder)
-    write_contexts(config.data, prepared.vocabulary, size, folder)
-    count = config.model.documents or _tuned(Search(prepared.vocabulary, folder), prepared, judge)
-    np.save(folder / "count.npy", count)
-
-
-def open_search(vocabulary: Vocabulary, folder: Path) -> tuple[Search, int]:
-    return Search(vocabulary, folder), int(np.load(folder / "count.npy"))
-
-
-def _tuned(search: Search, prepared: "Prepared", judge: Judge) -> int:
-    as_posts = not prepared.questions["dev"]
-    if not (questions := prepared.questions["dev-posts" if as_posts else "dev"]):
-        return _UNTUNED
-    context, served = to_context(questions, search.vocabulary, as_posts), np.zeros(len(CHOICES))
-    for question, sides, found in zip(questions, context.sides, search.find(context, CHOICES[-1]), strict=True):
-        if (answer := search.vocabulary.answer(question.answer)) >= 0:
-            served += [judge(search, sides, found.first(count), answer) for count in CHOICES]
-    log.info("reading %d documents a question, which does best on dev", CHOICES[served.argmax()])
-    return CHOICES[served.argmax()]

@@ -11,7 +11,7 @@ from casejax.cli.settings import settings_of
 from casejax.config import to_config
 from casejax.errors import InputError
 from casejax.evaluation.compare import compare
-from casejax.evaluation.score import Splits
+from casejax.evaluation.splits import Splits
 from casejax.evaluation.significance import LEVEL
 from casejax.run.folder import RunFolder
 from casejax.sources.questions import read_questions
@@ -35,9 +35,10 @@ def main(arguments: argparse.Namespace) -> None:
     else:
         print_table(header, rows)
     sizes = ", ".join(f"{split} {size:,}" for split, size in table["questions"].items())
-    note = f"Accuracy in %. Questions: {sizes}. *: above the next best at p < {LEVEL}, by McNemar's exact test."
+    note = f"Accuracy in %. Questions: {sizes}. p is McNemar's exact test against the next best, and p by group is a"
+    note += f" sign test over head tags or threads. *: both are under {LEVEL}."
     if any(len(system["runs"]) > 1 for system in table["systems"]):
-        note += " ±: the standard deviation over seeds; the test is of the first seed."
+        note += " ±: the standard deviation over seeds; the tests are of the first seed."
     print(f"\n{_as_text(note) if arguments.markdown else note}")
 
 
@@ -76,7 +77,8 @@ def _given_questions(path: Path | None, columns: Mapping[str, str]) -> Splits | 
 
 
 def _cells(table: Mapping[str, Any]) -> list[list[str]]:
-    rows = [["system", *(cell for split in table["questions"] for cell in (split, "95% interval", "next best", "p"))]]
+    columns = "95% interval", "next best", "p", "p by group"
+    rows = [["system", *(cell for split in table["questions"] for cell in (split, *columns))]]
     for system in table["systems"]:
         rows.append([system["name"], *(cell for score in system["scores"].values() for cell in _score_cells(score))])
     return rows
@@ -87,9 +89,9 @@ def _score_cells(score: Mapping[str, Any]) -> list[str]:
     if score["deviation"] is not None:
         accuracy += f" ± {percent(score['deviation'])}"
     if not (test := score["next_best"]):
-        return [accuracy, interval, "-", "-"]
-    p = "<0.001" if test["p"] < 0.001 else f"{test['p']:.3f}"
-    return ["*" * test["significant"] + accuracy, interval, test["system"], p]
+        return [accuracy, interval, "-", "-", "-"]
+    p_values = ["<0.001" if test[key] < 0.001 else f"{test[key]:.3f}" for key in ("p", "p_by_group")]
+    return [f"*{accuracy}" if test["significant"] else accuracy, interval, test["system"], *p_values]
 
 
 def _as_text(cell: str) -> str:

@@ -2,58 +2,41 @@
 
 import argparse
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from casejax.api import load
 from casejax.cli.printing import percent, print_json, print_scores, print_table
 from casejax.errors import InputError
-from casejax.evaluation.diagnose import diagnose
-from casejax.evaluation.metrics import Outcomes, summarise
-from casejax.evaluation.score import is_posts, outcomes, score_splits, unfinished
-from casejax.inference.loading import load
-from casejax.run.folder import RunFolder
-from casejax.sources.questions import read_questions
+from casejax.evaluation.evaluate import BESIDE
+from casejax.evaluation.metrics import Outcomes
+from casejax.run.outputs import check_output
 from casejax.sources.records import Question
 from casejax.support.progress import log
 
 
 def main(arguments: argparse.Namespace) -> None:
     _check_outputs(arguments)
-    run = RunFolder(arguments.run)
-    description, splits = run.description(), run.questions()
-    if arguments.questions:
-        name, as_posts = arguments.questions.name, False
-        questions = list(read_questions(arguments.questions, description.config.data.columns))
-    else:
-        name = arguments.split or ("test" if splits["test"] else "test-posts")
-        questions, as_posts = splits[name], is_posts(name)
-    if not questions:
-        raise InputError(
-            f"{arguments.questions or f'the {name} split of {run.path}'} has no questions; give --questions FILE"
-        )
-    questions = unfinished(questions) if arguments.typing else questions
-
-    model = load(run.path)
-    found = outcomes(model, questions, as_posts, description.commonest["posts" if as_posts else "questions"])
-    scores = summarise(found) | diagnose(model, description, questions, found.ranks, as_posts) | {"split": name}
-    beside = {}
-    if not (arguments.questions or arguments.split or arguments.typing or as_posts):
-        beside = score_splits(model, {"test-posts": splits["test-posts"]}, description.commonest)
+    model = load(arguments.run)
+    questions, as_posts, found, scores = model.evaluation(arguments.questions, arguments.split, arguments.typing)
+    if scores.get("trained_on"):
+        log.warning("the run trained on %d of these %d questions", scores["trained_on"], len(questions))
     if arguments.predictions:
         _write_predictions(arguments.predictions, questions, found, model.answers)
     if arguments.report:
         from casejax.evaluation.report.gather import gather
         from casejax.evaluation.report.render import render
 
-        page = render(gather(run, model, questions, as_posts, found, scores))
+        page = render(gather(model.run, model, questions, as_posts, found, scores))
         arguments.report.parent.mkdir(parents=True, exist_ok=True)
         arguments.report.write_text(page, "utf-8", "replace")
         log.info("the report is in %s", arguments.report)
     if arguments.json:
-        print_json(scores | ({"held_out_posts": beside["test-posts"]} if beside else {}))
+        print_json(scores)
         return
-    print_scores({name: scores, **beside})
+    beside = {name: scores[key] for name, key in (BESIDE | {"not trained on": "unseen"}).items() if key in scores}
+    print_scores({scores["split"]: scores, **beside, "headline": scores["split"]})
     _print_analyses(scores)
 
 
@@ -62,8 +45,9 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
     for flag in "questions", "predictions", "report":
         if (path := getattr(arguments, flag)) and owners.setdefault(path.resolve(), flag) != flag:
             raise InputError(f"--{flag} would overwrite the {owners[path.resolve()]} in {path}")
-    if arguments.report and arguments.report.is_dir():
-        raise InputError(f"--report: {arguments.report} is a folder; name a file, such as report.html")
+    for flag in "predictions", "report":
+        if path := getattr(arguments, flag):
+            check_output(flag, path)
 
 
 def _print_analyses(scores: Mapping[str, Any]) -> None:
@@ -82,7 +66,7 @@ def _print_analyses(scores: Mapping[str, Any]) -> None:
         print_table((title, "questions", "accuracy"), rows)
 
 
-def _write_predictions(path: Path, questions: list[Question], found: Outcomes, names: list[str]) -> None:
+def _write_predictions(path: Path, questions: Sequence[Question], found: Outcomes, names: list[str]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8") as file:
         for question, rank, answers, probabilities in zip(questions, *(x.tolist() for x in found[:3]), strict=True):

@@ -11,7 +11,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+import casejax
 from casejax.errors import InputError, Interrupted, TrainingError
+from casejax.support.progress import showing_progress
 
 SPLITS = "dev", "test", "dev-posts", "test-posts"
 
@@ -23,6 +25,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="casejax", description="Fill the blank in a sentence with an entity.")
+    parser.add_argument("--version", action="version", version=casejax.__version__)
     commands = parser.add_subparsers(dest="command", required=True)
 
     def command(name: str, summary: str, configured: bool = False) -> argparse.ArgumentParser:
@@ -53,7 +56,9 @@ def _parser() -> argparse.ArgumentParser:
     evaluate = command("eval", "Score a run.")
     source = evaluate.add_mutually_exclusive_group()
     source.add_argument("--questions", type=Path, metavar="FILE", help="a table of questions and answers")
-    source.add_argument("--split", choices=SPLITS, help="one of the run's own (default: test)")
+    source.add_argument(
+        "--split", choices=SPLITS, help="one of the run's own (default: test, or test-posts if test is small)"
+    )
     evaluate.add_argument("--typing", action="store_true", help="remove the words after each blank")
     evaluate.add_argument(
         "--predictions", type=Path, metavar="FILE", help="write each question's answers as JSON Lines"
@@ -62,7 +67,9 @@ def _parser() -> argparse.ArgumentParser:
 
     predict = command("predict", "Answer one question, or a file of them.")
     predict.add_argument("text", nargs="?", help="a sentence with one blank, written ___")
-    predict.add_argument("--input", type=Path, metavar="FILE", help="a table of questions; prints JSON Lines")
+    predict.add_argument(
+        "--input", type=Path, metavar="FILE", help="a table of questions, or - for stdin; prints JSON Lines"
+    )
     predict.add_argument("--tags", nargs="+", action="extend", default=[], metavar="TAG", help="the first is the head")
     predict.add_argument("--top-k", type=int, default=5, metavar="K", help="how many answers (default: 5)")
     predict.add_argument("--candidates", nargs="+", metavar="ANSWER", help="rank only these")
@@ -112,6 +119,8 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
 def run(words: Sequence[str]) -> int:
     """Runs a command and returns its exit status."""
     try:
+        if sys.stdout is None:
+            raise InputError("standard output is closed: to discard the results, send them to /dev/null")
         arguments = _parse(words)
         importlib.import_module(f"casejax.cli.{arguments.command}").main(arguments)
         sys.stdout.flush()
@@ -127,6 +136,10 @@ def run(words: Sequence[str]) -> int:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             return _fail(f"the disk is full ({error}). What was saved is intact: make room, then run this again", 1)
         return _fail(error, 2)
+    except (MemoryError, RuntimeError) as error:
+        if not (isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)):
+            raise
+        return _fail("out of memory. What was saved is intact; lower train.batch_size or the sizes in [model]", 1)
     return 0
 
 
@@ -141,12 +154,9 @@ def main() -> NoReturn:
     tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale, as results hold users' text
-    log = logging.getLogger("casejax")
-    log.addHandler(_StandardError())
-    log.setLevel(logging.INFO)
-    log.propagate = False
     _quieten_orbax()
-    status = run(sys.argv[1:])
+    with showing_progress():
+        status = run(sys.argv[1:])
     if sys.argv[1:2] == ["predict"] and not status:
         os._exit(0)  # all is flushed, and unloading JAX takes longer than answering did
     sys.exit(status)
@@ -161,10 +171,3 @@ def _quieten_orbax() -> None:
 
     logging.getLogger("absl").addFilter(lambda record: False)
     sys.unraisablehook = unless_late_write
-
-
-class _StandardError(logging.Handler):
-    """Looks `sys.stderr` up for each line, as a progress bar replaces it."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr, flush=True)

@@ -9,8 +9,7 @@ import msgspec
 from casejax.cli.printing import percent, print_json, print_table
 from casejax.errors import InputError
 from casejax.inference.answers import Explanation
-from casejax.inference.loading import load
-from casejax.inference.predictor import Model
+from casejax.api import Model, load
 from casejax.run.folder import RunFolder
 from casejax.support.progress import log
 from casejax.text.blank import split_at_blank
@@ -33,7 +32,7 @@ def main(arguments: argparse.Namespace) -> None:
     if arguments.explain:
         _print_explanation(model.explain(arguments.text, tags, arguments.top_k), arguments.json)
     elif arguments.json:
-        print_json(msgspec.to_builtins([*answers]))
+        print(answers.to_json())
     else:
         print_table(("answer", "probability"), [(answer, f"{probability:.3f}") for answer, probability in answers])
 
@@ -41,7 +40,7 @@ def main(arguments: argparse.Namespace) -> None:
 def _answer_file(model: Model, tags: tuple[str, ...], arguments: argparse.Namespace) -> None:
     from casejax.sources.questions import read_questions
 
-    columns = RunFolder(arguments.run).description().config.data.columns
+    columns = model.run.description().config.data.columns
     questions = read_questions(arguments.input, columns, need_answers=False)
     if tags:
         questions = (question._replace(tags=question.tags or tags) for question in questions)

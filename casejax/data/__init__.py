@@ -1,1 +1,1 @@
-"""From posts and questions to arrays: vocabulary, clozes, counts, the prepared data on disk, and batches."""
+"""From posts and questions to arrays: vocabulary, splits, clozes, keys, counts, and the prepared data on disk."""

@@ -2,7 +2,7 @@
 
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,10 +20,42 @@ def padded(values: np.ndarray, lengths: np.ndarray, width: int) -> np.ndarray:
     return rows[:, :width]
 
 
-def table_rows(listed: np.ndarray, keys: np.ndarray) -> Any:
+def find_rows(listed: np.ndarray, keys: np.ndarray) -> Any:
     """Each key's place in the sorted keys `listed`, or 0 if it is not there."""
     rows = listed.searchsorted(keys)
     return (rows * (listed.take(rows, mode="clip") == keys)).astype(np.int32)
+
+
+class Csr(NamedTuple):
+    """Compressed sparse rows: row i is `items[starts[i] : starts[i + 1]]`. Arrays of values may run beside `items`."""
+
+    starts: np.ndarray
+    items: np.ndarray
+
+    @classmethod
+    def of(cls, lengths: np.ndarray, items: np.ndarray) -> "Csr":
+        return cls(np.append(0, np.cumsum(lengths, dtype=np.int64)), items.astype(np.int32))
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    def row(self, number: int) -> np.ndarray:
+        return self.items[self.starts[number] : self.starts[number + 1]]
+
+    def cells(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For `rows`, end to end: each item's place in `items`, and its row's place in `rows`."""
+        starts = self.starts[rows]
+        owners, places = ragged_range(self.starts[rows + 1] - starts)
+        return starts[owners] + places, owners
+
+    def save(self, folder: Path, name: str) -> None:
+        for field, array in self._asdict().items():
+            np.save(folder / f"{name}.{field}.npy", array)
+
+    @classmethod
+    def load(cls, folder: Path, name: str) -> "Csr":
+        return cls(*(mapped(folder, f"{name}.{field}") for field in cls._fields))
 
 
 class ArrayWriter:

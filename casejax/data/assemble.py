@@ -66,6 +66,7 @@ class Assembler:
         self._append_questions(questions)
         ranges = self._append_groups(np.array(heads), posts)
 
+        # The gated model also learns from some questions cut off after the blank, and from some without their tags.
         sources, variants = [], []
         for source, (tokenized, answer) in enumerate(questions):
             chance = hash_fraction(" ".join([*tokenized.before, answer]))
@@ -77,10 +78,14 @@ class Assembler:
                 continue
             sources.append(source)
         self._append_questions(variants)
-        self.writer.append(own=ranges[sources])
+        self.writer.append(groups=ranges[sources])
         self.writer.append(sentence_clozes=np.array([self.size("blanks")], np.int64))
-        bounds = itertools.pairwise([0, posts, posts + len(questions), self.size("blanks")])
-        return dict(zip(("posts", "questions", "variants"), bounds, strict=True))
+        first_variant = posts + len(questions)
+        return {
+            "posts": (0, posts),
+            "questions": (posts, first_variant),
+            "variants": (first_variant, self.size("blanks")),
+        }
 
     def _append_questions(self, questions: Sequence[tuple[TokenizedQuestion, str]]) -> None:
         """Neighbours that are one sentence with different blanks come to share it."""
@@ -111,15 +116,15 @@ class Assembler:
         )
 
     def _append_groups(self, groups: np.ndarray, offset: int) -> np.ndarray:
-        """`members[own[i, 0] : own[i, 1]]` are the clozes of cloze i's group that lie nearest to it."""
+        """`members[groups[i, 0] : groups[i, 1]]` are the clozes of cloze i's group that lie nearest to it."""
         members = np.argsort(groups, kind="stable")
         ordered = groups[members]
         first, stop = np.searchsorted(ordered, ordered), np.searchsorted(ordered, ordered, side="right")
         first = np.maximum(first, np.minimum(np.arange(len(groups)) - MOST_LEFT_OUT // 2, stop - MOST_LEFT_OUT))
-        own = np.empty((len(groups), 2), np.int32)
-        own[members, 0], own[members, 1] = first + offset, np.minimum(stop, first + MOST_LEFT_OUT) + offset
-        self.writer.append(members=(members + offset).astype(np.int32), own=own)
-        return own
+        bounds = np.empty((len(groups), 2), np.int32)
+        bounds[members, 0], bounds[members, 1] = first + offset, np.minimum(stop, first + MOST_LEFT_OUT) + offset
+        self.writer.append(members=(members + offset).astype(np.int32), groups=bounds)
+        return bounds
 
 
 def _sentence(tokenized: TokenizedQuestion, answer: str) -> tuple[list[str], list[str]]:

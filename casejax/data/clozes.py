@@ -15,12 +15,13 @@ from casejax.sources.records import Question
 from casejax.text.blank import BLANK, split_at_blank
 from casejax.text.mentions import Lexicon
 
-WINDOW = 64
+LONGEST_SIDE = 64
 """The most tokens read on each side of a blank."""
 MOST_TAGS = 100
+LONGEST_NAME = 200
 FEWEST_TAG_SLOTS, MOST_TAG_SLOTS = 5, 12
 """Training keeps as many of a post's tags as any post has, within these bounds."""
-_WINDOW_CHARACTERS = 100 * WINDOW
+_LONGEST_SIDE_CHARACTERS = 100 * LONGEST_SIDE
 _OWN_LEAD = re.compile(rf"\s*((?:\S+ ){{1,8}}?){LEAD}(?!\S)")
 
 
@@ -33,6 +34,10 @@ class Clozes(NamedTuple):
     after: np.ndarray
     tags: np.ndarray
     kinds: np.ndarray
+
+    def answer_words(self, chosen: np.ndarray | slice) -> np.ndarray:
+        """The words under the chosen blanks."""
+        return self.tokens[self.blanks[chosen]]
 
 
 @dataclasses.dataclass
@@ -79,19 +84,26 @@ class TokenizedQuestion(NamedTuple):
         return [*self.without_lead(), answer, *self.after]
 
 
+def check_tags(tags: Sequence[str]) -> None:
+    if len(tags) > MOST_TAGS:
+        raise InputError(f"a question has {len(tags)} tags; the limit is {MOST_TAGS}")
+    for tag in tags:
+        if len(tag) > LONGEST_NAME:
+            raise InputError(f"the tag {tag[:40]!r}... has {len(tag):,} characters; the limit is {LONGEST_NAME}")
+
+
 def tokenize_question(
-    question: Question, lexicon: Lexicon, as_post: bool = False, window: int = WINDOW
+    question: Question, lexicon: Lexicon, as_post: bool = False, window: int = LONGEST_SIDE
 ) -> TokenizedQuestion:
     """Tokens windowed around the blank. Unless it is read as a post, a question is led by its first tag."""
-    if len(question.tags) > MOST_TAGS:
-        raise InputError(f"a question has {len(question.tags)} tags; the limit is {MOST_TAGS}")
+    check_tags(question.tags)
     left, right = split_at_blank(question.text)
     tags = list(dict.fromkeys(filter(None, map(lexicon.entity, question.tags))))
     lead = [] if as_post or not tags else [tags[0], LEAD]
     if lead and LEAD in left and (own := _OWN_LEAD.match(left)) and _same_name(own[1], question.tags[0]):
         left = left[own.end() :]
-    before = lead + lexicon.tokens(left[-_WINDOW_CHARACTERS:])[len(lead) - window :]
-    after = lexicon.tokens(right[:_WINDOW_CHARACTERS])[:window]
+    before = lead + lexicon.tokens(left[-_LONGEST_SIDE_CHARACTERS:])[len(lead) - window :]
+    after = lexicon.tokens(right[:_LONGEST_SIDE_CHARACTERS])[:window]
     return TokenizedQuestion(before, after, tags, Kind.POST if as_post else Kind.QUESTION if after else Kind.UNFINISHED)
 
 
@@ -128,7 +140,7 @@ def clozes_of(
     """Given a `window`, shapes are fixed. Otherwise questions with one tag each, the usual case, get one slot."""
     lexicon, stored = vocabulary.lexicon, vocabulary.stored
     as_posts = as_posts or not stored.has_questions
-    tokenized = (tokenize_question(question, lexicon, as_posts, window or WINDOW) for question in questions)
+    tokenized = (tokenize_question(question, lexicon, as_posts, window or LONGEST_SIDE) for question in questions)
     return to_clozes(tokenized, vocabulary, [stored.tag_slots] if window else [1, stored.tag_slots])
 
 

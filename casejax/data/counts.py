@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casejax.data.arrays import ragged_range
+from casejax.data.arrays import Csr, ragged_range
 from casejax.data.keys import NGRAMS, letters_key, parts_of
 from casejax.data.vocabulary import RELATED, UNKNOWN, Vocabulary
 from casejax.sources.records import PairCounts
@@ -15,33 +15,33 @@ _ANSWER_BITS = 20
 
 
 class Counts(NamedTuple):
-    """Compressed sparse rows. Row r belongs to `keys[r]`; row 0, for key 0, is empty."""
+    """A table. Row r belongs to `keys[r]`; row 0, for key 0, is empty."""
 
     keys: np.ndarray
-    starts: np.ndarray
-    answers: np.ndarray
+    answers: Csr
     counts: np.ndarray
+    """One for each of `answers.items`."""
 
 
 def count(chunks: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray | None]]) -> Counts:
     """Adds up chunks of (keys, answers, amounts or None for ones). Memory follows the number of different pairs."""
-    runs: list[tuple[np.ndarray, np.ndarray]] = [(np.zeros(0, np.int64), np.zeros(0, np.float32))]
+    sums: list[tuple[np.ndarray, np.ndarray]] = [(np.zeros(0, np.int64), np.zeros(0, np.float32))]
     for keys, answers, amounts in chunks:
         cells = keys.astype(np.int64) << _ANSWER_BITS | answers
-        runs.append(np.unique(cells, return_counts=True) if amounts is None else (cells, amounts))
-        if sum(len(cells) for cells, _ in runs[1:]) > len(runs[0][0]) // 2:
-            runs = [_merged(runs)]
-    cells, counts = _merged(runs)
+        sums.append(np.unique(cells, return_counts=True) if amounts is None else (cells, amounts))
+        if sum(len(cells) for cells, _ in sums[1:]) > len(sums[0][0]) // 2:
+            sums = [_merged(sums)]
+    cells, counts = _merged(sums)
     keys = cells >> _ANSWER_BITS
     starts = np.diff(keys, prepend=0).nonzero()[0]
     answers = (cells & 2**_ANSWER_BITS - 1).astype(np.int32)
-    return Counts(np.append(0, keys[starts]), np.concatenate([[0], starts, [len(cells)]]), answers, counts)
+    return Counts(np.append(0, keys[starts]), Csr(np.concatenate([[0], starts, [len(cells)]]), answers), counts)
 
 
-def _merged(runs: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
-    cells = np.concatenate([cells for cells, _ in runs])
+def _merged(sums: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    cells = np.concatenate([cells for cells, _ in sums])
     order = cells.argsort(kind="stable")
-    cells, amounts = cells[order], np.concatenate([amounts for _, amounts in runs], dtype=np.float32)[order]
+    cells, amounts = cells[order], np.concatenate([amounts for _, amounts in sums], dtype=np.float32)[order]
     firsts = np.diff(cells, prepend=-1).nonzero()[0]
     return cells[firsts], np.add.reduceat(amounts, firsts)
 
@@ -77,9 +77,9 @@ def outside_counts(tables: Iterable[PairCounts], vocabulary: Vocabulary, with_di
 
 def most_related(tables: Iterable[Counts], vocabulary: Vocabulary) -> np.ndarray:
     """[words, RELATED]: the answers counted most often with each word, as words."""
-    total = count((np.repeat(table.keys, np.diff(table.starts)), table.answers, table.counts) for table in tables)
-    rows, places = ragged_range(np.diff(total.starts))
-    answers, best = total.answers[np.lexsort((-total.counts, rows))], places < RELATED
+    total = count((np.repeat(table.keys, table.answers.lengths), table.answers.items, table.counts) for table in tables)
+    rows, places = ragged_range(total.answers.lengths)
+    answers, best = total.answers.items[np.lexsort((-total.counts, rows))], places < RELATED
     related = np.zeros((len(vocabulary.words), RELATED), np.int32)
     related[total.keys[rows[best]], places[best]] = vocabulary.answer_words[answers[best]]
     return related
@@ -100,11 +100,10 @@ def spelling_counts(kind: str, vocabulary: Vocabulary) -> Counts:
     return count([(keys, answers, None)])
 
 
-def save_counts(path: Path, counts: Counts) -> None:
-    with path.open("wb") as file:
-        np.savez(file, **counts._asdict())
+def save_counts(path: Path, table: Counts) -> None:
+    np.savez(path, keys=table.keys, starts=table.answers.starts, answers=table.answers.items, counts=table.counts)
 
 
 def load_counts(path: Path) -> Counts:
-    with np.load(path) as arrays:
-        return Counts(**arrays)
+    with path.open("rb") as file, np.load(file) as arrays:
+        return Counts(arrays["keys"], Csr(arrays["starts"], arrays["answers"]), arrays["counts"])

@@ -48,7 +48,7 @@ class ScoredQuestions:
         """As `copies_in`, for texts of any number of sentences each."""
         by_text = [list(split_sentences(tokens)) for tokens in texts]
         copied, copies = self.copies_in(HashedSentences.of([sentence for each in by_text for sentence in each]))
-        owners = np.repeat(np.arange(len(texts)), [len(each) for each in by_text])
+        owners = np.repeat(np.arange(len(texts)), np.array([len(each) for each in by_text], np.int64))
         return copied, np.bincount(owners[copies], minlength=len(texts)) > 0
 
     def trained_on(self, fingerprints: np.ndarray) -> np.ndarray:

@@ -10,19 +10,19 @@ from casejax.data.arrays import ragged_range
 _SHORTEST_ROW = 16
 
 
-def deal(items: np.ndarray, sizes: np.ndarray, batches: int, random: np.random.Generator) -> np.ndarray:
-    """Deals items, in order of size, round the batches like cards, so that each gets the same mix of sizes.
+def stratify(items: np.ndarray, sizes: np.ndarray, batches: int, random: np.random.Generator) -> np.ndarray:
+    """Gives items to the batches in turn, in order of size, so that each gets the same mix of sizes.
 
     Returns [batches, places], with -1 for an empty place. Which item of a size goes where is random.
     """
     order = random.permutation(len(items))
     order = order[np.argsort(~sizes[order], kind="stable")]
-    hands = np.pad(items[order], (0, -len(items) % batches), constant_values=-1).reshape(-1, batches).T
-    return hands[random.permutation(batches)]
+    assigned = np.pad(items[order], (0, -len(items) % batches), constant_values=-1).reshape(-1, batches).T
+    return assigned[random.permutation(batches)]
 
 
 def balance(items: np.ndarray, costs: np.ndarray, batches: int, random: np.random.Generator) -> np.ndarray:
-    """As `deal`, but each item, dearest first, goes to the cheapest batch so far, so that all cost about the same."""
+    """As `stratify`, but each item, most expensive first, goes to the cheapest batch so far, so that all cost about the same."""
     order = random.permutation(len(items))
     order = order[np.argsort(-costs[order], kind="stable")]
     loads, places = [(0, batch, 0) for batch in range(batches)], []
@@ -30,9 +30,9 @@ def balance(items: np.ndarray, costs: np.ndarray, batches: int, random: np.rando
         load, batch, size = loads[0]
         heapq.heapreplace(loads, (load + cost, batch, size + 1))
         places.append((batch, size))
-    hands = np.full((batches, max(size for _, _, size in loads)), -1, items.dtype)
-    hands[tuple(np.transpose(places))] = items[order]
-    return hands[random.permutation(batches)]
+    assigned = np.full((batches, max(size for _, _, size in loads)), -1, items.dtype)
+    assigned[tuple(np.transpose(places))] = items[order]
+    return assigned[random.permutation(batches)]
 
 
 class Layout(NamedTuple):

@@ -20,10 +20,10 @@ from casejax.data.vocabulary import Vocabulary
 from casejax.sources.read import input_files
 from casejax.sources.records import Question
 from casejax.support import parallel
-from casejax.support.files import whole
+from casejax.support.files import atomic_write, checksum, is_intact, seal
 from casejax.support.progress import log, progress
 
-_VERSION = 3
+_VERSION = 4
 """Raise it whenever a change to the code changes what is prepared."""
 _PARALLEL_BYTES = 5_000_000
 _KEY_CHUNK, _COUNT_CHUNK = 2**14, 2**18
@@ -31,25 +31,34 @@ _KEY_CHUNK, _COUNT_CHUNK = 2**14, 2**18
 
 def prepare(data: DataConfig) -> "Prepared":
     """Prepares the data, unless that has been done. A process that finds another at it waits for the result."""
-    files = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in input_files(data)]
-    inputs = msgspec.json.encode([msgspec.structs.replace(data, root=""), files, _VERSION])
+    files = input_files(data)
+    # A name matters as well as the content: it gives a table its format, and a docstring its tags.
+    contents = [(str(path.absolute()), str(path.resolve()), checksum(path)) for path in files]
+    inputs = msgspec.json.encode([msgspec.structs.replace(data, root=""), contents, _VERSION])
     folder = cache_folder() / "prepared" / hashlib.blake2b(inputs, digest_size=10).hexdigest()
-    with _making(folder) as draft:
+    with _cache_entry(folder) as draft:
         if draft:
             log.info("preparing the data in %s", folder)
-            is_large = sum(size for _, size, _ in files) > _PARALLEL_BYTES
+            is_large = sum(path.stat().st_size for path in files) > _PARALLEL_BYTES
             with parallel.processes(parallel.cores() if is_large else 1) as map_parts:
                 build(data, draft, map_parts)
     return Prepared(folder)
 
 
 @contextlib.contextmanager
-def _making(path: Path) -> Iterator[Path | None]:
-    """Yields a draft of `path` to write, under a lock, or None if it is there already."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(path.with_name(f".{path.name}.lock"))
-    with lock, contextlib.nullcontext() if path.exists() else whole(path) as draft:
-        yield draft
+def _cache_entry(folder: Path) -> Iterator[Path | None]:
+    """Yields None if `folder` is there and intact. Otherwise yields an empty draft of it to fill, under a lock."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(folder.with_name(f".{folder.name}.lock")):
+        if is_intact(folder):
+            yield None
+            return
+        if folder.exists():
+            log.warning("%s is damaged, and will be made again", folder)
+        with atomic_write(folder) as draft:
+            draft.mkdir()
+            yield draft
+            seal(draft)
 
 
 class Prepared:
@@ -62,6 +71,7 @@ class Prepared:
         self.clozes = self._map_clozes()
         self.sentence_clozes = self.array("sentence_clozes")
         """Sentence s has the clozes from `sentence_clozes[s]` up to `sentence_clozes[s + 1]`."""
+        self._checked: set[str] = set()
 
     def array(self, name: str) -> np.ndarray:
         return mapped(self.folder, name)
@@ -81,16 +91,32 @@ class Prepared:
     def sentences(self, source: str) -> np.ndarray:
         return np.arange(*self.sentence_clozes.searchsorted(self.manifest.clozes[source]), dtype=np.int32)
 
+    def post_tokens(self) -> tuple[np.ndarray, np.ndarray]:
+        """The tokens of the training posts, without the questions that follow them, and the sentences' lengths."""
+        lengths = self.array("sentence_lengths").astype(np.int64)
+        return self.array("tokens")[: lengths.sum()], lengths
+
+    def cached(self, name: str, make: Callable[[Path], object]) -> Path:
+        """A folder inside this one, which `make` fills the first time that it is asked for."""
+        if name not in self._checked:
+            with _cache_entry(self.folder / name) as draft:
+                if draft:
+                    make(draft)
+            self._checked.add(name)
+        return self.folder / name
+
     def keys(self, kinds: Iterable[str]) -> dict[str, np.ndarray]:
-        """Every cloze's keys of each kind."""
-        kinds = sorted(set(kinds))
+        """Every cloze's keys of each kind. Those that are not cached yet are found in one pass."""
+        names = {kind: f"keys.{kind}" for kind in sorted(set(kinds))}
         with contextlib.ExitStack() as stack:
-            drafts = {
-                kind: draft for kind in kinds if (draft := stack.enter_context(_making(self.folder / f"keys.{kind}")))
-            }
+            drafts = {}
+            for kind, name in names.items():
+                if name not in self._checked and (draft := stack.enter_context(_cache_entry(self.folder / name))):
+                    drafts[kind] = draft
             if drafts:
                 self._write_keys(drafts)
-        return {kind: self.array(f"keys.{kind}/keys") for kind in kinds}
+        self._checked.update(names.values())
+        return {kind: self.array(f"{name}/keys") for kind, name in names.items()}
 
     def _write_keys(self, drafts: dict[str, Path]) -> None:
         def find(start: int) -> list[np.ndarray]:
@@ -98,8 +124,6 @@ class Prepared:
             context = context_of(self._map_clozes(), slice(start, start + _KEY_CHUNK), self.vocabulary)
             return [keys_of(context, kind) for kind in drafts]
 
-        for draft in drafts.values():
-            draft.mkdir()
         writers, total = [ArrayWriter(draft) for draft in drafts.values()], len(self.clozes.blanks)
         with parallel.threads(parallel.cores()) as map_chunks, progress("finding keys", total, "clozes") as advance:
             for found in map_chunks(find, range(0, total, _KEY_CHUNK)):
@@ -108,24 +132,27 @@ class Prepared:
                 advance(len(found[0]))
 
     def counts(self, tables: Iterable[str]) -> dict[str, Counts]:
-        """Tables by name: "posts.KEYS", "questions.KEYS", "spelling.KIND" or "outside.NUMBER"."""
-        return {table: load_counts(self.folder / f"{table}.npz") for table in self.count_tables(tables)}
+        return {table: load_counts(path) for table, path in self.table_files(tables).items()}
 
-    def count_tables(self, tables: Iterable[str]) -> list[str]:
-        def make(table: str) -> str:
-            source, kind = table.split(".")
-            with _making(self.folder / f"{table}.npz") as draft:
-                if draft:
-                    spelt = source == "spelling"
-                    save_counts(
-                        draft, spelling_counts(kind, self.vocabulary) if spelt else count(self._pairs(source, kind))
-                    )
-            return table
-
+    def table_files(self, tables: Iterable[str]) -> dict[str, Path]:
+        """Tables by name: "posts.KEYS", "questions.KEYS", "spelling.KIND", "outside.NUMBER" or "outside.all"."""
         tables = sorted(set(tables))
         self.keys(table.split(".")[1] for table in tables if table.split(".")[0] in self.manifest.clozes)
         with parallel.threads(min(parallel.cores(), 4)) as map_tables:
-            return list(map_tables(make, tables))
+            return dict(zip(tables, map_tables(self._table_file, tables), strict=True))
+
+    def _table_file(self, table: str) -> Path:
+        source, kind = table.split(".")
+        if source == "outside":
+            return self.folder / f"{table}.npz"
+
+        def make(folder: Path) -> None:
+            counts = (
+                spelling_counts(kind, self.vocabulary) if source == "spelling" else count(self._pairs(source, kind))
+            )
+            save_counts(folder / "counts.npz", counts)
+
+        return self.cached(f"table.{table}", make) / "counts.npz"
 
     def _pairs(self, source: str, kind: str) -> Iterator[tuple[np.ndarray, np.ndarray, None]]:
         first, stop = self.manifest.clozes[source]
@@ -135,11 +162,3 @@ class Prepared:
             keys = counted_keys(kind, self.array(f"keys.{kind}/keys")[chunk], words)
             clozes, slots = keys.nonzero()
             yield keys[clozes, slots], self.vocabulary.answer_of[words][clozes], None
-
-    def cached(self, name: str, make: Callable[[Path], object]) -> Path:
-        """A folder inside this one, which `make` fills the first time that it is asked for."""
-        with _making(self.folder / name) as draft:
-            if draft:
-                draft.mkdir()
-                make(draft)
-        return self.folder / name

@@ -54,6 +54,9 @@ def split_questions(
         for definition, place in zip(definitions, places, strict=True):
             questions[SPLITS[place]] += _questions_from(definition, entities)
 
+    if data.folds and not any(questions.values()):
+        raise InputError("--folds splits the questions made from definitions, and this data has none")
+
     def heads(questions: Iterable[Question]) -> set[str]:
         return {head(question.tags[0]) for question in questions if question.tags}
 

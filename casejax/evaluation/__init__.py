@@ -1,1 +1,1 @@
-"""Scores, calibration and other analyses of finished models."""
+"""Scores, calibration, comparisons and other analyses of trained models."""

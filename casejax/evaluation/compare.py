@@ -7,16 +7,18 @@ import numpy as np
 
 from casejax.errors import InputError
 from casejax.evaluation.metrics import Outcomes
-from casejax.evaluation.score import Splits, is_posts, outcomes
+from casejax.evaluation.score import outcomes
+from casejax.evaluation.splits import Splits, headline_split, is_posts
+from casejax.inference.predictor import Predictor
 from casejax.evaluation.significance import standings
-from casejax.inference.loading import load
+from casejax.run.loading import load_parts
 from casejax.run.folder import RunFolder
 from casejax.support.progress import log
 from casejax.training.lineup import release_memory
 
 
 def compare(runs: Mapping[str, Sequence[RunFolder]], splits: Splits | None = None) -> dict[str, Any]:
-    """The table, best first on its last split. `runs` has each system's seeds; `splits` replaces their questions."""
+    """The table, best first on dev. `runs` has each system's seeds; `splits` replaces their questions."""
     are_own = splits is None
     splits = _shared_splits([run for seeds in runs.values() for run in seeds]) if splits is None else splits
     found: dict[str, list[dict[str, Outcomes]]] = {name: [] for name in runs}
@@ -36,21 +38,20 @@ def compare(runs: Mapping[str, Sequence[RunFolder]], splits: Splits | None = Non
                 "runs": [str(run.path) for run in runs[name]],
                 "scores": {split: column[name] for split, column in columns.items()},
             }
-            for name in [*columns.values()][-1]
+            for name in next(iter(columns.values()))
         ],
     }
 
 
 def _score(run: RunFolder, splits: Splits, are_own: bool) -> dict[str, Outcomes]:
     log.info("scoring %s", run.path)
-    model = load(run.path)
+    model = Predictor(*load_parts(run))
     return {split: outcomes(model, questions, are_own and is_posts(split)) for split, questions in splits.items()}
 
 
 def _own_splits(run: RunFolder) -> Splits:
-    run.description()  # for its clearer message when this is no run
     splits = run.questions()
-    names = ("dev", "test") if splits["dev"] or splits["test"] else ("dev-posts", "test-posts")
+    names = ("dev", "test") if headline_split(splits) == "test" else ("dev-posts", "test-posts")
     return {name: splits[name] for name in names if splits[name]}
 
 

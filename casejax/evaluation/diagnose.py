@@ -7,15 +7,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from casejax.data.clozes import WINDOW
+from casejax.data.clozes import LONGEST_SIDE
 from casejax.evaluation.attenuation import by_frequency, funnel
 from casejax.inference.answers import Answers
-from casejax.inference.predictor import Model
+from casejax.inference.predictor import Predictor
 from casejax.model.batch import Batch
-from casejax.model.channels import Tables
-from casejax.model.fusion import LANGUAGE_MODEL, Params, calibrated_logits, contributions
-from casejax.model.ranking import Ranking, rank
-from casejax.run.folder import Description
+from casejax.model.case import LanguageModel
+from casejax.model.params import LANGUAGE_MODEL
+from casejax.model.predict import Ranking, inverse_temperature, rank
+from casejax.model.sparse import Tables, add_rows
+from casejax.run.description import Description
 from casejax.sources.records import Question
 
 SHOWN = 3
@@ -24,7 +25,7 @@ _CHUNK, _BATCH = 1024, 64
 
 
 def diagnose(
-    model: Model, description: Description, questions: Sequence[Question], ranks: np.ndarray, as_posts: bool = False
+    model: Predictor, description: Description, questions: Sequence[Question], ranks: np.ndarray, as_posts: bool = False
 ) -> dict[str, Any]:
     """Answer attenuation, and accuracy by frequency in training. `ranks` are those of `Outcomes`."""
     chunks = [_before_ranking(model, chunk, as_posts) for chunk in model.chunks(questions, _CHUNK)]
@@ -43,41 +44,41 @@ def diagnose(
     }
 
 
-def _searcher(model: Model) -> Any:
-    return next((feed for feed in model.feeds.values() if hasattr(feed, "survival")), None)
+def _searcher(model: Predictor) -> Any:
+    return next((each for each in model.collators.values() if hasattr(each, "survival")), None)
 
 
-def _before_ranking(model: Model, questions: Sequence[Question], as_posts: bool) -> dict[str, np.ndarray]:
+def _before_ranking(model: Predictor, questions: Sequence[Question], as_posts: bool) -> dict[str, np.ndarray]:
     answers = model.right_answers(questions)
     is_candidate = answers >= 0
-    if feed := _searcher(model):
-        passes = feed.survival(model.context_of(questions, as_posts), answers)
+    if searcher := _searcher(model):
+        passes = searcher.survival(model.context_of(questions, as_posts), answers)
     else:
         passes = {"is a candidate": is_candidate}
         if model.tables.channels:
-            passes["has any evidence"] = _has_evidence(model, model.batch_of(questions, as_posts), answers)
+            passes["has any evidence"] = _has_evidence(model.tables, model.batch_of(questions, as_posts), answers)
     return {stage: passed & is_candidate for stage, passed in passes.items()}
 
 
-def _has_evidence(model: Model, batch: Batch, answers: np.ndarray) -> np.ndarray:
+def _has_evidence(tables: Tables, batch: Batch, answers: np.ndarray) -> np.ndarray:
     """Whether any row that a question looks up has a count for its answer."""
-    found, shelves = np.zeros(len(answers), bool), jax.device_get(model.tables.shelves)
-    for channel in model.tables.channels:
-        table, rows = shelves[channel.shelf], np.asarray(batch.rows[channel.name])
+    found = np.zeros(len(answers), bool)
+    for stack, lookup in batch.lookups.items():
+        table, rows = jax.device_get(tables.stacks[stack]), lookup.rows
         cells = table.starts[rows][..., None] + np.arange(table.width)
-        in_run = (cells < table.starts[rows + 1][..., None]) & (table.answers[cells] == answers[:, None, None])
-        found |= in_run.any((1, 2)) | table.dense[table.dense_rows[rows], answers[:, None]].any(1)
+        in_row = (cells < table.starts[rows + 1][..., None]) & (table.answers[cells] == answers[:, None, None])
+        found |= in_row.any((1, 2)) | table.dense[table.dense_rows[rows], answers[:, None]].any(1)
     return found
 
 
-def answers_of_parts(model: Model, questions: Sequence[Question], as_posts: bool) -> Iterator[dict[str, Answers]]:
+def answers_of_parts(model: Predictor, questions: Sequence[Question], as_posts: bool) -> Iterator[dict[str, Answers]]:
     """For each question, the answers of the language model alone and of the counts alone, if the model has both."""
-    if not (model.feeds and model.tables.channels):
+    if not (model.collators and model.tables.channels):
         yield from ({} for _ in questions)
         return
     for chunk in model.chunks(questions, _BATCH):
         # One shape, so that one program is compiled.
-        batch = model.batch_of(chunk + chunk[-1:] * (_BATCH - len(chunk)), as_posts, WINDOW)
+        batch = model.batch_of(chunk + chunk[-1:] * (_BATCH - len(chunk)), as_posts, LONGEST_SIDE)
         parts = jax.device_get(_apart(model.params, model.tables, batch))
         for row in range(len(chunk)):
             yield {
@@ -87,9 +88,10 @@ def answers_of_parts(model: Model, questions: Sequence[Question], as_posts: bool
 
 
 @jax.jit
-def _apart(params: Params, tables: Tables, batch: Batch) -> list[tuple[Ranking, jax.Array]]:
-    language = contributions(params, tables, batch)[LANGUAGE_MODEL]
-    # One pass with W and b at zero is far cheaper than a pass for each channel.
-    output, kind_bias = jax.tree.map(jnp.zeros_like, (params.output, params.kind_bias))
-    counts = calibrated_logits(params.replace(output=output, kind_bias=kind_bias), tables, batch)
-    return [(rank(logits, SHOWN), jnp.ptp(logits, -1)) for logits in (language, counts)]
+def _apart(params: LanguageModel, tables: Tables, batch: Batch) -> list[tuple[Ranking, jax.Array]]:
+    """For the language model and for the counts: the best answers, and how much the logits differ at all."""
+    h = params.states(batch)
+    log_f = params.log_f(batch, h)
+    counts = params.fuse(tables, batch, h, jnp.zeros_like(log_f))
+    scale = inverse_temperature(params, batch, log_f + counts - (log_f + counts).max(-1, keepdims=True))
+    return [(rank(logits * scale, SHOWN), jnp.ptp(logits, -1)) for logits in (log_f, counts)]

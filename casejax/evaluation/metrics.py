@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from casejax.evaluation.calibration import accuracy_by_coverage, calibration_error
-
 _Z = 1.96
+_BINS = 10
+_COVERAGES = (0.1, 0.25, 0.5, 0.75, 1.0)
 
 
 class Outcomes(NamedTuple):
@@ -34,6 +34,25 @@ def interval(right: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
 
 def reciprocal_ranks(ranks: np.ndarray) -> np.ndarray:
     return (ranks > 0) / np.maximum(ranks, 1)
+
+
+def confidence_bins(confidence: np.ndarray) -> np.ndarray:
+    return np.minimum((confidence * _BINS).astype(int), _BINS - 1)
+
+
+def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+    """The mean gap between the top answer's probability and its accuracy, over ten bins of equal width."""
+    return float(np.abs(np.bincount(confidence_bins(confidence), confidence - right)).sum() / len(right))
+
+
+def accuracy_by_coverage(confidence: np.ndarray, right: np.ndarray) -> list[dict[str, float]]:
+    """What comes of answering only when the top probability is at least a threshold."""
+    thresholds = sorted({*np.quantile(confidence, 1 - np.array(_COVERAGES), method="higher").tolist()}, reverse=True)
+    answered = {threshold: confidence >= threshold for threshold in thresholds}
+    return [
+        {"threshold": threshold, "coverage": float(chosen.mean()), "accuracy": float(right[chosen].mean())}
+        for threshold, chosen in answered.items()
+    ]
 
 
 def summarise(outcomes: Outcomes) -> dict[str, Any]:

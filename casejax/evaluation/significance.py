@@ -4,29 +4,26 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import scipy.stats
 
 from casejax.evaluation.metrics import interval
 
 LEVEL = 0.05
 
 
-def mcnemar(wins: int, losses: int) -> float:
-    """The exact two-sided p-value, given how many questions only the one system and only the other got right.
+def sign_test(wins: int, losses: int) -> float:
+    """The exact two-sided p-value. On the questions that only one of two systems got right, it is McNemar's test.
 
-    >>> mcnemar(5, 0)
+    >>> sign_test(5, 0)
     0.0625
     """
-    disputed, ways, tail = wins + losses, 1, 0
-    for k in range(min(wins, losses) + 1):
-        tail += ways
-        ways = ways * (disputed - k) // (k + 1)
-    return min(2 * tail / 2**disputed, 1.0)
+    return float(scipy.stats.binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
 
 
 def standings(right: Mapping[str, np.ndarray], groups: np.ndarray) -> dict[str, dict[str, Any]]:
-    """Each system's accuracy and its test against the next best, best first. `right` holds [seeds, questions].
+    """Each system's accuracy and its tests against the next best, best first. `right` holds [seeds, questions].
 
-    The test pairs first seeds: further seeds answer the same questions, so they are not further trials.
+    The tests pair first seeds: further seeds answer the same questions, so they are not further trials.
     """
     order = sorted(right, key=lambda name: -right[name].mean())
     table = {}
@@ -37,12 +34,17 @@ def standings(right: Mapping[str, np.ndarray], groups: np.ndarray) -> dict[str, 
             "deviation": float(by_seed.std(ddof=1)) if len(by_seed) > 1 else None,
             "by_seed": by_seed.tolist(),
             "interval": interval(right[name].mean(0), groups),
-            "next_best": None if below is None else {"system": below, **_duel(right[name][0], right[below][0])},
+            "next_best": below and {"system": below, **paired_tests(right[name][0], right[below][0], groups)},
         }
     return table
 
 
-def _duel(ours: np.ndarray, theirs: np.ndarray) -> dict[str, Any]:
-    wins, losses = int((ours & ~theirs).sum()), int((theirs & ~ours).sum())
-    p = mcnemar(wins, losses)
-    return {"wins": wins, "losses": losses, "p": p, "significant": wins > losses and p < LEVEL}
+def paired_tests(ours: np.ndarray, theirs: np.ndarray, groups: np.ndarray) -> dict[str, Any]:
+    """McNemar's test, as in the paper; and since a group's questions are not independent, a sign test over groups."""
+    lead = ours.astype(int) - theirs.astype(int)
+    wins, losses = int((lead > 0).sum()), int((lead < 0).sum())
+    by_group = np.bincount(np.unique(groups, return_inverse=True)[1], lead)
+    group_wins, group_losses = int((by_group > 0).sum()), int((by_group < 0).sum())
+    p, p_by_group = sign_test(wins, losses), sign_test(group_wins, group_losses)
+    is_significant = wins > losses and group_wins > group_losses and max(p, p_by_group) < LEVEL
+    return {"wins": wins, "losses": losses, "p": p, "p_by_group": p_by_group, "significant": is_significant}

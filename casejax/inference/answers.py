@@ -1,6 +1,7 @@
 """A caller's questions, checked, and the answers that go back."""
 
 import itertools
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -28,6 +29,10 @@ class Answers(list[Answer]):
     unknown_tags: Sequence[str] = ()
     """The question's tags that the model has never seen. It still uses their spelling."""
 
+    def to_json(self) -> str:
+        """As `[{"answer": ..., "probability": ...}, ...]`."""
+        return json.dumps(msgspec.to_builtins(list(self)), ensure_ascii=False)
+
 
 class Explanation(NamedTuple):
     model: Answers
@@ -38,7 +43,9 @@ class Explanation(NamedTuple):
 
 
 def to_question(text: str, tags: Tags) -> Question:
-    tags = () if tags is None else (tags,) if isinstance(tags, str) else tuple(tags)
+    if tags is None:
+        tags = ()
+    tags = tuple(tags) if isinstance(tags, Iterable) and not isinstance(tags, str) else (tags,)
     for item in text, *tags:
         if not isinstance(item, str):
             raise InputError(f"a question and its tags must be strings, not {item!r:.60}")
@@ -47,11 +54,13 @@ def to_question(text: str, tags: Tags) -> Question:
 
 def to_questions(texts: Iterable[str], tags: Iterable[Tags] | None) -> Iterator[Question]:
     """One string as `tags` is every text's tag."""
-    if isinstance(texts, str):
-        raise InputError("give a list of texts, not one string")
+    if isinstance(texts, str) or not isinstance(texts, Iterable):
+        raise InputError("give a list of texts, even for one")
     if tags is None or isinstance(tags, str):
         yield from map(to_question, texts, itertools.repeat(tags))
         return
+    if not isinstance(tags, Iterable):
+        raise InputError(f"tags must have one entry for each text, not be {tags!r:.60}")
     for text, own in itertools.zip_longest(texts, tags, fillvalue=...):
         if text is ... or own is ...:
             raise InputError("tags must have one entry for each text, such as [['django'], ['python', 'orm']]")

@@ -9,13 +9,14 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from casejax.data.feeds import Feed
+from casejax.encoders.base import Collator
+from casejax.inference.folding import fold_word_vectors
+from casejax.model.backends.compiler import compiler_options
 from casejax.model.batch import Batch
-from casejax.model.channels import Tables
-from casejax.model.encoders import Encoder
-from casejax.model.fusion import Params, best_answers
-from casejax.model.ranking import Ranking
-from casejax.training.mesh import AXIS, compiler_options, make_mesh, replicated
+from casejax.model.params import Params
+from casejax.model.predict import Ranking, best_answers
+from casejax.model.sparse import Tables
+from casejax.training.mesh import AXIS, make_mesh, replicated
 
 _LOGITS_AT_ONCE = 2**24
 _CHUNK = 2048
@@ -58,19 +59,19 @@ def _jitted() -> Callable[..., Ranking]:
 def _rank_packed(
     params: Params, tables: Tables, packed: list, right: Any, layout: _Layout, top_k: int, mesh: Mesh | None
 ) -> Ranking:
-    def share(params: Params, tables: Tables, packed: list, right: Any) -> Ranking:
+    def rank_shard(params: Params, tables: Tables, packed: list, right: Any) -> Ranking:
         return best_answers(params, tables, _unpack(packed, layout), top_k, right)
 
-    whole, split = jax.P(), jax.P(AXIS)
-    specs: Any = {"in_specs": (whole, whole, split, split), "out_specs": split, "check_vma": False}
-    return (jax.shard_map(share, mesh=mesh, **specs) if mesh else share)(params, tables, packed, right)
+    copied, split = jax.P(), jax.P(AXIS)
+    specs: Any = {"in_specs": (copied, copied, split, split), "out_specs": split, "check_vma": False}
+    return (jax.shard_map(rank_shard, mesh=mesh, **specs) if mesh else rank_shard)(params, tables, packed, right)
 
 
 class Dispatcher:
     """Ranks many questions, in batches of a few fixed sizes that are split over the devices."""
 
-    def __init__(self, answers: int, feeds: Iterable[Feed]) -> None:
-        size = max(min(_CHUNK, _LOGITS_AT_ONCE // power_of_two(answers), *(feed.batch_size for feed in feeds)), 8)
+    def __init__(self, answers: int, collators: Iterable[Collator]) -> None:
+        size = max(min(_CHUNK, _LOGITS_AT_ONCE // power_of_two(answers), *(each.batch_size for each in collators)), 8)
         self.batch_size = size * (1 if jax.default_backend() == "cpu" else 4) * jax.local_device_count()
         self.chunk_size = max(self.batch_size, _CHUNK)
         """How many questions to give `start` at a time."""
@@ -98,27 +99,21 @@ class Dispatcher:
         ]
         places = np.empty(len(lengths), np.int64)
         places[order] = np.arange(len(order))
-        return lambda: jax.tree.map(lambda rows: rows[places], joined(jax.device_get(rankings)))
+        return lambda: jax.tree.map(lambda rows: rows[places], concatenate_trees(jax.device_get(rankings)))
 
     def _placed(self, params: Params, tables: Tables, mesh: Mesh | None, questions: int) -> tuple[Params, Tables]:
         """From the first full chunk on, word vectors are folded into the encoders, and each device keeps its copy."""
         if self._weights and self._weights[0] is params and self._weights[1] is tables:
             return self._weights[2]
         is_full = questions >= self.chunk_size
-        folded = {name: encoder for name, encoder in _fold(params).items() if encoder} if is_full else {}
-        weights = params.replace(encoders=params.encoders | folded), tables
+        weights = fold_word_vectors(params) if is_full else params, tables
         weights = replicated(weights, mesh) if mesh else weights
         if is_full:
             self._weights = params, tables, weights
         return weights
 
 
-@jax.jit
-def _fold(params: Params) -> dict[str, Encoder | None]:
-    return {name: encoder.folded(params.words) for name, encoder in params.encoders.items()}
-
-
-def joined(parts: Iterable[Any]) -> Any:
+def concatenate_trees(parts: Iterable[Any]) -> Any:
     """Pytrees of one structure, as one whose arrays hold their rows end to end."""
     return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
 

@@ -1,40 +1,57 @@
-"""The public `Model`: weights, tables, and the host's way from strings to a batch and on to answers."""
+"""Weights and tables, and the host's way from strings to a batch and on to answers."""
 
+import copy
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Self
 
 import jax
 import numpy as np
 
-from casejax.data.clozes import WINDOW, Context, clozes_of, context_of, to_context
-from casejax.data.feeds import Feed
+from casejax.data.clozes import LONGEST_SIDE, Context, clozes_of, context_of, to_context
 from casejax.data.keys import keys_of
-from casejax.data.shelves import Shelves
-from casejax.data.vocabulary import Vocabulary
+from casejax.data.tables import TableIndex
 from casejax.errors import InputError
 from casejax.inference.answers import Answer, Answers, Explanation, Tags, to_question, to_questions
 from casejax.inference.dispatch import Dispatcher, power_of_two, rank_batch
 from casejax.model.batch import AnyArray, Batch
-from casejax.model.fusion import LANGUAGE_MODEL, Params, contributions, predict
-from casejax.model.ranking import Ranking, rank
+from casejax.model.params import LANGUAGE_MODEL, Params
+from casejax.model.predict import Ranking, calibrated_terms, predict, rank
+from casejax.model.sparse import Channel
 from casejax.sources.records import Question
+from casejax.systems.weights import Blueprint
 
 MOST_QUESTIONS = 100_000
-_LENGTHS = (16, 32, WINDOW)
+_LENGTHS = (16, 32, LONGEST_SIDE)
 
 
-class Model:
-    """A trained cloze model, as `casejax.load` returns it."""
+class Predictor:
+    """The part of `casejax.Model` that needs no run folder. Given `channels`, it looks up only those."""
 
-    def __init__(self, vocabulary: Vocabulary, feeds: Mapping[str, Feed], shelves: Shelves, params: Params) -> None:
-        self.vocabulary, self.answers = vocabulary, vocabulary.answers
-        self.feeds, self.shelves = feeds, shelves
-        self.params, self.tables = jax.device_put(params), shelves.tables
-        self._dispatcher = Dispatcher(len(self.answers), feeds.values())
+    def __init__(
+        self, blueprint: Blueprint, index: TableIndex, params: Params, channels: Sequence[Channel] | None = None
+    ) -> None:
+        self.blueprint, self.index = blueprint, index
+        self.vocabulary, self.answers = blueprint.vocabulary, blueprint.vocabulary.answers
+        self.collators = blueprint.collators
+        self.channels = blueprint.channels if channels is None else channels
+        self.params, self.tables = jax.device_put(params), index.tables
+        self._dispatcher = Dispatcher(len(self.answers), self.collators.values())
+
+    def with_params(self, params: Params) -> Self:
+        """A copy of the model with other weights, which must have the structure and shapes of `params`."""
+        if jax.tree.map(np.shape, params) != jax.tree.map(np.shape, self.params):
+            raise InputError(
+                "these are not weights of this model: they must have the structure and shapes of its params"
+            )
+        model = copy.copy(self)
+        model.params = jax.device_put(params)
+        model._dispatcher = Dispatcher(len(self.answers), self.collators.values())
+        return model
 
     def fill(self, text: str, tags: Tags = None, top_k: int = 5, candidates: Iterable[str] | None = None) -> Answers:
         """The best answers for the one blank in `text`. Given `candidates`, probabilities are shared among those."""
-        _check_top_k(top_k)
+        check_top_k(top_k)
         question = to_question(text, tags)
         if candidates is None:
             ranking = rank_batch(self.params, self.tables, self.batch_of([question]), top_k)
@@ -50,10 +67,10 @@ class Model:
         return (answers for _, answers in self.answer_all(to_questions(texts, tags), top_k))
 
     def explain(self, text: str, tags: Tags = None, top_k: int = 5) -> Explanation:
-        """The answers of the whole model, of its language model alone and of its counts alone, and who chose."""
+        """The answers of the whole model, of its language model alone and of its counts alone, and each part's share."""
         whole = self.fill(text, tags, top_k)
         batch = self.batch_of([to_question(text, tags)])
-        parts = {name: np.asarray(part) for name, part in contributions(self.params, self.tables, batch).items()}
+        parts = {name: np.asarray(part) for name, part in calibrated_terms(self.params, self.tables, batch).items()}
         winner = self.vocabulary.answer(whole[0].answer)
         leads = {name: float(part[0, winner] - part.mean()) for name, part in parts.items()}
         total = sum(leads.values()) or 1.0
@@ -75,9 +92,9 @@ class Model:
             raise InputError(f"encode takes at most {MOST_QUESTIONS:,} questions in a call; fill_many takes any number")
         if length is not None and length < 4:
             raise InputError(f"length is {length}: it must be 4 or more")
-        clozes, unknown = clozes_of(questions, self.vocabulary, window=min(length or WINDOW, WINDOW))
+        clozes, unknown = clozes_of(questions, self.vocabulary, window=min(length or LONGEST_SIDE, LONGEST_SIDE))
         context = context_of(clozes, slice(None), self.vocabulary, unknown)
-        if length:  # a feed may fit its arrays to the texts only when the context is narrower than `length`
+        if length:  # a collator may fit its arrays to the texts only when the context is narrower than `length`
             context.sides = np.pad(context.sides, ((0, 0), (0, 0), (0, length - context.sides.shape[-1])))
         return self._batch(context, length)
 
@@ -90,19 +107,18 @@ class Model:
 
     def _batch(self, context: Context, length: int | None = None) -> Batch:
         length = length or next(bucket for bucket in _LENGTHS if bucket >= context.sides.shape[-1])
-        channels = self.tables.channels
-        return Batch(
-            texts={name: feed.ask(context, length) for name, feed in self.feeds.items()},
-            rows=self.shelves.rows(channels, [keys_of(context, channel.keys) for channel in channels]),
-            kinds=context.kinds,
-        )
+        keys = {channel.keys: keys_of(context, channel.keys) for channel in self.channels}
+        inputs = {name: collator.collate(context, length) for name, collator in self.collators.items()}
+        return Batch(inputs, self.index.lookups(self.channels, keys), context.kinds)
 
     def log_probs(self, questions: Sequence[Question], as_posts: bool = False) -> np.ndarray:
         full = [*questions, *[questions[-1]] * (power_of_two(len(questions)) - len(questions))]
-        return np.asarray(predict(self.params, self.tables, self.batch_of(full, as_posts, WINDOW)))[: len(questions)]
+        return np.asarray(predict(self.params, self.tables, self.batch_of(full, as_posts, LONGEST_SIDE)))[
+            : len(questions)
+        ]
 
     def chunks(self, questions: Iterable[Question], size: int = 0) -> Iterator[list[Question]]:
-        """Lists of `size`; by default, of as many as `log_probs` can take in little memory."""
+        """Csr of `size`; by default, of as many as `log_probs` can take in little memory."""
         stream, size = iter(questions), size or min(self._dispatcher.batch_size, 512)
         return iter(lambda: list(itertools.islice(stream, size)), [])
 
@@ -110,7 +126,7 @@ class Model:
         return np.array([self.vocabulary.answer(question.answer) for question in questions], np.int32)
 
     def answer_all(self, questions: Iterable[Question], top_k: int = 5) -> Iterator[tuple[Question, Answers]]:
-        _check_top_k(top_k)
+        check_top_k(top_k)
         for chunk, ranking in self.rankings(questions, top_k):
             answers = iter(self.named(ranking.answers.ravel(), ranking.probabilities.ravel()))
             yield from zip(chunk, map(Answers, zip(*[answers] * ranking.answers.shape[1], strict=True)), strict=True)
@@ -124,10 +140,10 @@ class Model:
             clozes, unknown = clozes_of(chunk, self.vocabulary, as_posts)
 
             def encode(chosen: np.ndarray) -> Batch:
-                return self._batch(context_of(clozes, chosen, self.vocabulary, unknown), WINDOW)
+                return self._batch(context_of(clozes, chosen, self.vocabulary, unknown), LONGEST_SIDE)
 
-            dearest = min(self.feeds.values(), key=lambda feed: feed.batch_size, default=Feed())
-            lengths = dearest.lengths(clozes, self.vocabulary, unknown)
+            slowest = min(self.collators.values(), key=lambda collator: collator.batch_size, default=None)
+            lengths = slowest.lengths(clozes, unknown) if slowest else clozes.before
             right = self.right_answers(chunk) if scored else None
             return chunk, self._dispatcher.start(self.params, self.tables, encode, lengths, top_k, right)
 
@@ -141,8 +157,8 @@ class Model:
 
     def _places(self, names: Iterable[str]) -> list[int]:
         places = {name: self.vocabulary.answer(name) for name in names}
-        if strangers := [name for name, place in places.items() if place < 0]:
-            raise InputError(f"these candidates are not among the model's answers: {', '.join(map(repr, strangers))}")
+        if unknown := [name for name, place in places.items() if place < 0]:
+            raise InputError(f"these candidates are not among the model's answers: {', '.join(map(repr, unknown))}")
         if not places:
             raise InputError("candidates is empty: name at least one, or leave it out")
         return sorted(set(places.values()))
@@ -152,9 +168,9 @@ class Model:
         return self.named(np.take(among, ranking.answers[0]), ranking.probabilities[0])
 
 
-def _check_top_k(top_k: int) -> None:
-    if top_k < 1:
-        raise InputError(f"top_k is {top_k}: it must be 1 or more")
+def check_top_k(top_k: int) -> None:
+    if not isinstance(top_k, int | np.integer) or top_k < 1:
+        raise InputError(f"top_k is {top_k}: it must be a whole number, 1 or more")
 
 
 _rank = jax.jit(rank, static_argnums=1)

@@ -1,11 +1,11 @@
 """What the model is given."""
 
 import enum
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from casejax.model.layers import matmul
 
@@ -16,7 +16,7 @@ PADDING = 0
 
 
 class Kind(enum.IntEnum):
-    """The sorts of cloze. Each has its own bias, gates and temperature."""
+    """The sorts of cloze. Each has its own temperature, and in the gated model its own bias and gates."""
 
     POST = 0
     QUESTION = 1
@@ -24,58 +24,71 @@ class Kind(enum.IntEnum):
     """A question with no words after its blank, as when someone is typing."""
 
 
-class Sides(struct.PyTreeNode):
+class Sides(NamedTuple):
     """The words before and after each blank, nearest first."""
 
     tokens: Int[AnyArray, "Q 2 L"]
 
 
-class Bags(struct.PyTreeNode):
-    """A few sets of words for each blank."""
+class Packed(NamedTuple):
+    """Training sentences laid end to end in rows, once for each direction.
 
-    tokens: list[Int[AnyArray, "Q K"]]
-
-
-class Packed(struct.PyTreeNode):
-    """Sentences laid end to end in rows, once for each direction, so that one sweep serves all of their blanks.
-
-    The forward rows hold each sentence up to its last blank; the backward rows hold it reversed, down to its first.
+    The forward rows hold each sentence up to its last blank, and the backward rows hold it from its first blank on.
     """
 
     tokens: Int[AnyArray, "2 T R"]
-    starts: Bool[AnyArray, "2 T R"]
-    places: Int[AnyArray, "2 Q"]
-    """Where each blank's neighbour is, as step * R + row; T * R for a blank with no neighbour on that side."""
+    segments: Int[AnyArray, "2 T R"]
+    """Each token's sentence, from 1."""
+    neighbors: Int[AnyArray, "2 Q"]
+    """Where the word beside each blank is, as step * R + row; T * R if the blank has none on that side."""
 
 
-class LeftOut(struct.PyTreeNode):
-    """What training examples added to the tables themselves: `counts[channel][q, k, m]` for `answers[q, m]`."""
+class LeaveOneOut(NamedTuple):
+    """What each training example added to the rows that it looks up: `counts[q, k, m]` for `answers[q, m]`.
+
+    An answer may be repeated as padding, with counts of zero after its first place.
+    """
 
     answers: Int[AnyArray, "Q M"]
-    counts: dict[str, Int[AnyArray, "Q K M"]]
+    counts: Int[AnyArray, "Q K M"]
+
+
+class Lookup(struct.PyTreeNode):
+    """The rows that each question reads in one stack of tables."""
+
+    rows: Int[AnyArray, "Q K"]
+    channels: tuple[str, ...] = struct.field(pytree_node=False)
+    """For each of the K columns, the name of its channel."""
+    left_out: LeaveOneOut | None = None
+    """Only in training."""
 
 
 class Batch(struct.PyTreeNode):
-    """Questions as arrays. From `encode`, every array leads with the question axis."""
+    """Questions as arrays. From `encode`, every array leads with the question axis, so a batch can be indexed."""
 
-    texts: dict[str, Any]
+    inputs: dict[str, Any]
     """What each encoder reads, by its name."""
-    rows: dict[str, Int[AnyArray, "Q K"]]
-    """The table rows that each channel looks up. A channel that is absent is switched off."""
+    lookups: dict[str, Lookup]
+    """By the name of a stack of tables."""
     kinds: Int[AnyArray, " Q"]
-    left_out: LeftOut | None = None
+
+    def __len__(self) -> int:
+        return len(self.kinds)
+
+    def __getitem__(self, index: Any) -> "Batch":
+        return jax.tree.map(lambda array: array[index], self)
 
 
 def by_kind(values: Float[Array, "kinds N"], batch: Batch) -> Float[Array, "Q N"]:
     # A product, not a gather, whose gradient would be a scatter of whole rows.
-    return matmul(jax.nn.one_hot(batch.kinds, len(Kind)), values)
+    return matmul(jax.nn.one_hot(batch.kinds, len(Kind), dtype=values.dtype), values)
 
 
 class Examples(struct.PyTreeNode):
-    """A batch with its answers. Padding has weight zero."""
+    """A training batch with its answers. Padding has weight zero."""
 
     batch: Batch
     answers: Int[AnyArray, " Q"]
     weights: Float[AnyArray, " Q"]
-    names: Int[AnyArray, " Q"]
-    """A number for each cloze that does not depend on its batch. It seeds dropout."""
+    ids: Int[AnyArray, " Q"]
+    """Each cloze's number in the corpus. It seeds dropout."""

@@ -1,198 +1,175 @@
-"""The GRU cell and its scans. Sequences are time-major."""
+"""The GRU cell, and the two ways to run any cell over text: for every state, and for the last alone.
 
-import functools
-from collections.abc import Callable
-from typing import NamedTuple
+Sequences are time-major.
+"""
+
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Int
 
-from casejax.model.layers import Dense, dense, init_dense, matmul
+from casejax.model.backends.sweeps import both_directions, gather_apart, in_blocks_of_like_length, sigmoid
+from casejax.model.batch import PADDING
+from casejax.model.layers import Dense, Identity, init_dense
 
-_STEPS_PER_CHECK, _TEXTS_PER_BLOCK = 4, 128
+
+class Cell(struct.PyTreeNode):
+    """A recurrent cell's weights. To write your own, subclass it with your weights as fields.
+
+    Give it `units` and `__call__`. If its state is more than h, as an LSTM's is, give `initial_state` and `output` too.
+    """
+
+    @property
+    def units(self) -> int:
+        """The size of h."""
+        raise NotImplementedError
+
+    def __call__(self, state: Any, x: Float[Array, "R E"]) -> Any:
+        """The next state: a pytree of [R, size] arrays."""
+        raise NotImplementedError
+
+    def initial_state(self, x: Float[Array, "R E"]) -> Any:
+        return jnp.zeros((len(x), self.units), x.dtype)
+
+    def output(self, state: Any) -> Float[Array, "R H"]:
+        return state
+
+    def project(self, inputs: Float[Array, "... E"]) -> tuple["Cell", Array]:
+        """A cell and inputs that give the same states, with any work that needs no state done in advance."""
+        return self, inputs
+
+    def scan(self, inputs: Float[Array, "T R E"], starts: Bool[Array, "T R"]) -> Float[Array, "T R H"]:
+        """See `gru_scan`."""
+        cell, inputs = self.project(inputs)
+        initial = cell.initial_state(inputs[0])
+
+        def step(state: Any, now: tuple[Array, Array]) -> tuple[Any, Array]:
+            x, is_start = now
+            state = cell(_where(is_start, initial, state), x)
+            return state, cell.output(state)
+
+        return jax.lax.scan(step, initial, (inputs, starts))[1]
 
 
-class GRU(struct.PyTreeNode):
-    """Both maps have their outputs in the order reset, update, candidate."""
+class GRU(Cell):
+    """Both layers have their outputs in the order reset, update, candidate."""
 
-    input: Dense | None
-    """None if it is folded into the word vectors; see `fold_input`."""
+    input: Dense | Identity
     hidden: Dense
 
     @property
     def units(self) -> int:
         return self.hidden.weight.shape[-2]
 
+    def __call__(self, state: Float[Array, "R H"], x: Float[Array, "R E"]) -> Float[Array, "R H"]:
+        return gru_cell(self, state, x)
 
-class _Gates(NamedTuple):
-    reset: Array
-    update: Array
-    candidate: Array
-    recalled: Array
+    def project(self, inputs: Float[Array, "... E"]) -> tuple["GRU", Array]:
+        return self.replace(input=Identity()), self.input(inputs)
 
 
 def init_gru(key: Array, inputs: int, units: int) -> GRU:
+    """A GRU with random weights, for inputs of size `inputs` and a state of size `units`."""
     input_key, hidden_key = jax.random.split(key)
     return GRU(init_dense(input_key, inputs, 3 * units), init_dense(hidden_key, units, 3 * units, gain=0.6))
 
 
+class GRUActivations(NamedTuple):
+    reset: Array
+    update: Array
+    candidate: Array
+    from_state: Array
+    """W_n h, before the reset gate."""
+
+
+def gru_activations(gru: GRU, h: Float[Array, "... H"], x: Float[Array, "... E"]) -> GRUActivations:
+    """r = sigmoid(U_r x + W_r h), z = sigmoid(U_z x + W_z h) and n = tanh(U_n x + r W_n h)."""
+    x_reset, x_update, x_candidate = jnp.split(gru.input(x), 3, axis=-1)
+    h_reset, h_update, h_candidate = jnp.split(gru.hidden(h), 3, axis=-1)
+    reset = sigmoid(x_reset + h_reset)
+    update = sigmoid(x_update + h_update)
+    return GRUActivations(reset, update, jnp.tanh(x_candidate + reset * h_candidate), h_candidate)
+
+
 def gru_cell(gru: GRU, h: Float[Array, "... H"], x: Float[Array, "... E"]) -> Float[Array, "... H"]:
-    """One step: h' = (1 - z) n + z h, where r, z = sigmoid(U x + W h) and n = tanh(U x + r (W h)).
+    """One step: h' = (1 - z) n + z h, with the update gate z and the candidate n of `gru_activations`.
 
     >>> gru_cell(init_gru(jax.random.key(0), inputs=3, units=5), jnp.zeros((2, 5)), jnp.ones((2, 3))).shape
     (2, 5)
     """
-    return _step(h, _project(gru, x), dense(gru.hidden, h))[0]
+    _, update, candidate, _ = gru_activations(gru, h, x)
+    return candidate + update * (h - candidate)
 
 
-def _project(gru: GRU, x: Array, dtype: DTypeLike = jnp.float32) -> Array:
-    return x if gru.input is None else dense(gru.input, x, dtype)
+def gru_scan(gru: Cell, inputs: Float[Array, "T R E"], starts: Bool[Array, "T R"]) -> Float[Array, "T R H"]:
+    """The state after each input. A row may hold many sequences: its state is reset wherever one `starts`.
 
-
-def fold_input(gru: GRU, words: Float[Array, "V E"]) -> tuple[GRU, Float[Array, "V 3*H"]]:
-    """A GRU and word vectors that give the same states, with U x worked out beforehand for every word."""
-    return gru.replace(input=None), _project(gru, words)
-
-
-def _step(h: Array, from_input: Array, from_state: Array) -> tuple[Array, _Gates]:
-    x_reset, x_update, x_candidate = jnp.split(from_input, 3, axis=-1)
-    h_reset, h_update, recalled = jnp.split(from_state, 3, axis=-1)
-    reset, update = _sigmoid(x_reset + h_reset), _sigmoid(x_update + h_update)
-    candidate = jnp.tanh(x_candidate + reset * recalled)
-    return candidate + update * (h - candidate), _Gates(reset, update, candidate, recalled)
-
-
-def _sigmoid(x: Array) -> Array:
-    return 0.5 + 0.5 * jnp.tanh(0.5 * x)
-
-
-def gru_scan(
-    gru: GRU, inputs: Float[Array, "T R E"], starts: Bool[Array, "T R"], dtype: DTypeLike = jnp.float32
-) -> Float[Array, "T R H"]:
-    """The state after each input. A row may hold many sequences: its state is zeroed wherever one `starts`."""
-    keep = 1 - starts[..., None].astype(jnp.float32)
-    return _recur(gru.hidden, _project(gru, inputs, dtype), keep, dtype)
-
-
-@functools.partial(jax.custom_vjp, nondiff_argnums=(3,))
-def _recur(hidden: Dense, projected: Array, keep: Array, dtype: DTypeLike) -> Array:
-    return _recur_forward(hidden, projected, keep, dtype)[0]
-
-
-def _recur_forward(hidden: Dense, projected: Array, keep: Array, dtype: DTypeLike) -> tuple[Array, tuple]:
-    def step(h: Array, now: tuple[Array, Array]) -> tuple[Array, tuple[Array, _Gates]]:
-        h = h * now[1]
-        h, gates = _step(h, now[0], dense(hidden, h, dtype))
-        return h, (h, gates)
-
-    first = jnp.zeros_like(jnp.split(projected[0], 3, axis=-1)[0])
-    states, gates = jax.lax.scan(step, first, (projected, keep))[1]
-    return states, (hidden, keep, states, gates)
-
-
-def _recur_backward(dtype: DTypeLike, saved: tuple, d_states: Array) -> tuple[Dense, Array, None]:
-    """Autodiff would add to the weights' gradient at every step. Here it is one large product, after the loop."""
-    hidden, keep, states, gates = saved
-    previous = keep * jnp.concatenate([jnp.zeros_like(states[:1]), states[:-1]])
-    transposed = hidden.weight.T
-
-    def step(d_h: Array, now: tuple) -> tuple[Array, tuple[Array, Array]]:
-        d_state, h, keep, (reset, update, candidate, recalled) = now
-        d_h = d_h + d_state
-        d_candidate = d_h * (1 - update) * (1 - candidate**2)
-        d_reset = d_candidate * recalled * reset * (1 - reset)
-        d_update = d_h * (h - candidate) * update * (1 - update)
-        d_from_state = jnp.concatenate([d_reset, d_update, d_candidate * reset], axis=-1)
-        return keep * (d_h * update + matmul(d_from_state, transposed, dtype)), (d_from_state, d_candidate)
-
-    last = jnp.zeros_like(states[0])
-    d_from_state, d_candidate = jax.lax.scan(step, last, (d_states, previous, keep, gates), reverse=True)[1]
-    (d_hidden,) = jax.vjp(lambda hidden: dense(hidden, previous, dtype), hidden)[1](d_from_state)
-    return d_hidden, jnp.concatenate([d_from_state[..., : 2 * states.shape[-1]], d_candidate], axis=-1), None
-
-
-_recur.defvjp(_recur_forward, _recur_backward)
+    >>> gru = init_gru(jax.random.key(0), inputs=3, units=5)
+    >>> gru_scan(gru, jnp.ones((7, 2, 3)), jnp.zeros((7, 2), bool)).shape
+    (7, 2, 5)
+    """
+    return gru.scan(jnp.asarray(inputs), starts)
 
 
 def bidirectional_scan(
-    forward: GRU,
-    backward: GRU,
-    inputs: Float[Array, "T R E"],
-    segments: Int[Array, "T R"] | None = None,
-    dtype: DTypeLike = jnp.float32,
+    forward: Cell,
+    backward: Cell,
+    inputs: Float[Array, "T R E"] | tuple[Array, ...],
+    segments: Int[Array, "T R"] | tuple[Array, ...] | None = None,
 ) -> tuple[Float[Array, "T R H"], Float[Array, "T R H"]]:
     """Each direction's state after each input. No state crosses from one value of `segments` to another.
+
+    `inputs` and `segments` may each be a pair, to give each direction rows of its own.
 
     >>> gru = init_gru(jax.random.key(0), inputs=3, units=5)
     >>> [states.shape for states in bidirectional_scan(gru, gru, jnp.ones((7, 2, 3)))]
     [(7, 2, 5), (7, 2, 5)]
     """
-    segments = jnp.zeros(inputs.shape[:2], int) if segments is None else segments
 
-    def sweep(gru: GRU, inputs: Array, segments: Array) -> Array:
-        return gru_scan(gru, inputs, segments != jnp.roll(segments, 1, axis=0), dtype)
+    def scan(cell: Cell, inputs: Array, segments: Array) -> Array:
+        return gru_scan(cell, inputs, segments != jnp.roll(segments, 1, axis=0))
 
-    return sweep(forward, inputs, segments), sweep(backward, inputs[::-1], segments[::-1])[::-1]
+    forward_inputs, backward_inputs = _pair(inputs)
+    if segments is None:
+        segments = jnp.zeros(forward_inputs.shape[:2], jnp.int32)
+    forward_segments, backward_segments = _pair(segments)
+    forward_states, reversed_states = both_directions(
+        scan, (forward, forward_inputs, forward_segments), (backward, backward_inputs[::-1], backward_segments[::-1])
+    )
+    return forward_states, reversed_states[::-1]
 
 
-def state_at_blank(
-    forward: GRU, backward: GRU, words: Float[Array, "V E"] | tuple[Array, Array], sides: Int[Array, "Q 2 L"]
-) -> Float[Array, "Q 2*H"]:
-    """h = [forward state at i - 1; backward state at i + 1], for a blank at position i.
+def last_state(cell: Cell, words: Float[Array, "V E"], tokens: Int[Array, "Q L"]) -> Float[Array, "Q H"]:
+    """The state after reading each row of `tokens` from its far end to its first. Padding is passed over.
 
-    `sides` holds the words before and after the blank as rows of `words`, nearest first, then zeros. Each direction
-    stops at the blank, and steps that are all padding are skipped. `words` may be a pair, one for each direction.
-
-    >>> gru = init_gru(jax.random.key(0), inputs=3, units=5)
-    >>> state_at_blank(gru, gru, jnp.ones((9, 3)), jnp.array([[[4, 2, 7], [8, 0, 0]]])).shape
-    (1, 10)
+    Texts are mostly far shorter than L, so steps that are padding in every row are skipped.
     """
-    sides = jnp.pad(sides, ((0, 0), (0, 0), (0, -sides.shape[-1] % _STEPS_PER_CHECK)))
-    tables = words if isinstance(words, tuple) else (words, words)
-    last_state: Callable[..., Array] = _last_state
-    if len(sides) > _TEXTS_PER_BLOCK:
-        last_state = functools.partial(jax.lax.platform_dependent, cpu=_last_state_by_length, default=_last_state)
-    states = [
-        last_state(gru, jnp.asarray(tables[side]), sides[:, side]) for side, gru in enumerate((forward, backward))
-    ]
-    return jnp.concatenate(states, axis=-1)
+    words = jnp.asarray(words)
+
+    def read(state: Any, tokens: Int[Array, "steps Q"]) -> Any:
+        projected, inputs = cell.project(gather_apart(words, tokens))
+        for token, x in zip(tokens[::-1], inputs[::-1], strict=True):
+            state = _where(token != PADDING, projected(state, x), state)
+        return state
+
+    def read_unless_padding(state: Any, now: tuple[Array, Array]) -> tuple[Any, None]:
+        has_words, tokens = now
+        return jax.lax.cond(has_words, read, lambda state, _: state, state, tokens), None
+
+    def sweep(tokens: Array, steps_per_check: int) -> Array:
+        tokens = jnp.pad(tokens, ((0, 0), (0, -tokens.shape[1] % steps_per_check)))
+        groups = tokens.T.reshape(tokens.shape[1] // steps_per_check, steps_per_check, len(tokens))
+        initial = cell.initial_state(jnp.zeros((len(tokens), words.shape[1]), words.dtype))
+        return cell.output(jax.lax.scan(read_unless_padding, initial, (groups.any((1, 2)), groups), reverse=True)[0])
+
+    return in_blocks_of_like_length(sweep, tokens)
 
 
-def _last_state(
-    gru: GRU, words: Array, tokens: Int[Array, "Q L"], first: Array | None = None, steps: int = _STEPS_PER_CHECK
-) -> Float[Array, "Q H"]:
-    """Checks every few `steps` for padding to skip: for a few texts, a check costs more than a step."""
-
-    def read(h: Array, tokens: Int[Array, "steps Q"]) -> Array:
-        # Fused with the gather, the cell gets no vector code in jax 0.12.
-        vectors = jax.lax.optimization_barrier(words.at[tokens].get(mode="clip"))
-        for now, x in zip(tokens[::-1], _project(gru, vectors)[::-1], strict=True):
-            h = jnp.where(now[:, None] != 0, _step(h, x, dense(gru.hidden, h))[0], h)
-        return h
-
-    def step(h: Array, now: tuple[Array, Array]) -> tuple[Array, None]:
-        return jax.lax.cond(now[0], read, lambda h, _: h, h, now[1]), None
-
-    groups = tokens.T.reshape(tokens.shape[1] // steps, steps, len(tokens))
-    first = jnp.zeros((len(tokens), gru.units), words.dtype) if first is None else first
-    return jax.lax.scan(step, first, (groups.any((1, 2)), groups), reverse=True)[0]
+def _where(rows: Bool[Array, " R"], chosen: Any, otherwise: Any) -> Any:
+    return jax.tree.map(lambda a, b: jnp.where(rows[:, None], a, b), chosen, otherwise)
 
 
-def _last_state_by_length(gru: GRU, words: Array, tokens: Int[Array, "Q L"]) -> Float[Array, "Q H"]:
-    """A few texts of like length at a time, so that a short one does not wait for the longest."""
-
-    def block(tokens: Array) -> Array:
-        # Before a text's first word the state is zero, so that step needs no product with it.
-        places = jnp.where(tokens != 0, jnp.arange(tokens.shape[1])[None], -1)
-        is_first = places == places.max(-1, keepdims=True)
-        opening = jnp.where(is_first, tokens, 0).sum(-1)
-        first = _step(jnp.zeros(()), _project(gru, words.at[opening].get(mode="clip")), gru.hidden.bias[None])[0]
-        return _last_state(gru, words, jnp.where(is_first, 0, tokens), jnp.where(opening[:, None] != 0, first, 0), 1)
-
-    padded = jnp.pad(tokens, ((0, -len(tokens) % _TEXTS_PER_BLOCK), (0, 0)))
-    order = jnp.argsort((padded != 0).sum(-1))
-    states = jax.lax.map(block, padded[order].reshape(-1, _TEXTS_PER_BLOCK, tokens.shape[1]))
-    return states.reshape(-1, gru.units)[jnp.argsort(order)[: len(tokens)]]
+def _pair(value: Any) -> tuple[Array, ...]:
+    return value if isinstance(value, tuple) else (value, value)

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from casejax.errors import InputError
-from casejax.model.bert import Architecture, Bert, Embeddings, Layer, Norm, Transform, empty_bert
+from casejax.pretrained.bert import Architecture, Bert, Embeddings, Layer, Norm, Transform, empty_bert
 from casejax.model.layers import Dense
 from casejax.pretrained.hub import EXAMPLE, fetch, library, read_json
 

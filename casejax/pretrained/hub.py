@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import re
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -23,6 +24,11 @@ def library(name: str) -> ModuleType:
         ) from error
 
 
+def is_hub_name(encoder: str) -> bool:
+    """Only `owner/name` is asked of the hub, so that no mistyped encoder is."""
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", encoder))
+
+
 def fetch(encoder: str, file: str) -> Path:
     """One file of the checkpoint that `model.encoder` names. A folder goes before a name on the hub."""
     folder = Path(encoder).expanduser()
@@ -30,7 +36,7 @@ def fetch(encoder: str, file: str) -> Path:
         if not (folder / file).is_file():
             raise InputError(f"model.encoder: the folder {folder} has no {file}; {_RESAVE}")
         return folder / file
-    if folder.is_file() or encoder.startswith((".", "/", "~")):
+    if folder.is_file() or not is_hub_name(encoder):
         raise InputError(f"model.encoder: {folder} is not a folder; give the folder that holds config.json")
     hub, errors = library("huggingface_hub"), library("huggingface_hub.errors")
     try:

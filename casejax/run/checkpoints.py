@@ -1,14 +1,15 @@
 """Checkpoints of an unfinished run."""
 
-from collections.abc import Callable
+import tempfile
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
-from casejax.errors import InputError
-from casejax.run.trees import load_tree, save_tree
-from casejax.support.files import remove, whole, write_json
+from casejax.errors import TrainingError
+from casejax.run.trees import load_arrays, named_arrays, this_host_alone, writing_in
+from casejax.support.files import is_intact, remove, seal, write_json
 from casejax.support.progress import log
 
 
@@ -21,30 +22,65 @@ class Position(msgspec.Struct):
 
 
 class Checkpoints:
-    """Keeps the newest two, so that there is one to fall back on."""
+    """orbax's manager keeps the newest two, so that there is one to fall back on.
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    Only a checksum can show a checkpoint to be damaged, and then it is moved aside. One that cannot be read stops the
+    run, since it may well be readable later.
+    """
+
+    def __init__(self, run: Path) -> None:
+        self.folder, self._aside = run.absolute() / "checkpoints", run / "damaged-checkpoints"
+        self._damaged: list[Path] = []
+        self._manager: Any = None
+
+    def restore(self) -> tuple[Position, dict[str, np.ndarray]] | None:
+        """The newest checkpoint that is intact. It changes nothing, so every host may call it."""
+        try:
+            for path in self._newest_first():
+                if is_intact(path):
+                    position = msgspec.json.decode((path / "position.json").read_bytes(), type=Position)
+                    return position, load_arrays(path / "default")
+                log.warning("the checkpoint %s is damaged or incomplete; going back to the state before it", path)
+                self._damaged.append(path)
+        except Exception as error:  # orbax and tensorstore report a failed read under many types
+            cause = str(error).split(" [")[0][:200]
+            raise TrainingError(f"could not read {self.folder}: {cause}. Nothing was changed: try again") from error
+        return None
 
     def _newest_first(self) -> list[Path]:
-        return sorted(self.folder.glob("[0-9]*"), reverse=True)
+        try:
+            return sorted((path for path in self.folder.iterdir() if path.name.isdecimal()), reverse=True)
+        except FileNotFoundError:
+            return []
 
     def save(self, position: Position, tree: Any) -> None:
-        self.folder.mkdir(exist_ok=True)
-        path = self.folder / f"{position.earlier_steps + position.step:09}"
-        with whole(path) as draft:
-            save_tree(draft, tree)
-            write_json(draft / "position.json", position)
-        # Any later one is damaged, or training would have carried on from it.
-        kept = [other for other in self._newest_first() if other <= path][:2]
-        for other in {*self.folder.iterdir()} - {*kept}:
-            remove(other)
+        import orbax.checkpoint as ocp
 
-    def restore(self) -> tuple[Position, Callable[[Any], Any]] | None:
-        """The newest checkpoint that is intact, as its position and the result of `load_tree`."""
-        for path in self._newest_first():
-            try:
-                return msgspec.json.decode((path / "position.json").read_bytes(), type=Position), load_tree(path)
-            except (InputError, OSError, msgspec.DecodeError):
-                log.warning("the checkpoint %s is damaged; going back to the state before it", path)
-        return None
+        if self._manager is None:
+            self._move_damaged_aside()
+            self.folder.mkdir(exist_ok=True)
+            options = ocp.CheckpointManagerOptions(
+                max_to_keep=2,
+                step_format_fixed_length=9,
+                create=False,
+                cleanup_tmp_directories=True,
+                enable_async_checkpointing=False,
+                multiprocessing_options=this_host_alone(),
+            )
+            self._manager = ocp.CheckpointManager(self.folder, options=options)
+        step = position.earlier_steps + position.step
+        with writing_in(self.folder):
+            self._manager.save(step, args=ocp.args.PyTreeSave(named_arrays(tree)))
+        write_json(self.folder / f"{step:09}" / "position.json", position)
+        seal(self.folder / f"{step:09}")
+
+    def clear(self) -> None:
+        """For a finished run."""
+        self._move_damaged_aside()
+        remove(self.folder)
+
+    def _move_damaged_aside(self) -> None:
+        while self._damaged:
+            path = self._damaged.pop()
+            self._aside.mkdir(exist_ok=True)
+            path.rename(Path(tempfile.mkdtemp(prefix=f"{path.name}-", dir=self._aside)) / path.name)

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from casejax.support.files import remove, whole
+from casejax.support.files import atomic_write, remove
 
 
 def read_metrics(folder: Path) -> list[dict[str, Any]]:
@@ -27,7 +27,7 @@ class Metrics(contextlib.AbstractContextManager):
             from tensorboardX import SummaryWriter
 
             records = [record for record in read_metrics(self.folder) if record["step"] <= step]
-            with whole(self.folder / "metrics.jsonl") as draft:
+            with atomic_write(self.folder / "metrics.jsonl") as draft:
                 draft.write_text("".join(f"{json.dumps(record)}\n" for record in records))
             remove(self.folder / "tensorboard")
             self._board = SummaryWriter(str(self.folder / "tensorboard"), flush_secs=10)

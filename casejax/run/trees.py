@@ -1,59 +1,70 @@
-"""Pytrees on disk, as orbax checkpoints with a checksum."""
+"""Pytrees on disk, as orbax checkpoints of arrays that are named by their paths."""
 
-import zlib
-from collections.abc import Callable
+import contextlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from casejax.errors import InputError, TrainingError
+from casejax.errors import TrainingError
 
 
-def _checkpointer() -> Any:
-    import orbax.checkpoint as ocp  # slow to import, so `load` does other work meanwhile
-
-    # Weights are the same on every host, so each reads and writes alone, without orbax's barriers.
-    me = jax.process_index()
-    alone = ocp.options.MultiprocessingOptions(
-        primary_host=me, active_processes={me}, barrier_sync_key_prefix=f"host{me}"
-    )
-    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler(multiprocessing_options=alone), multiprocessing_options=alone)
-
-
-def _name(path: tuple) -> str:
+def path_name(path: tuple) -> str:
     return jax.tree_util.keystr(path, simple=True, separator=":")
 
 
-def _checksum(arrays: dict[str, np.ndarray]) -> str:
-    return "".join(f"{name} {zlib.crc32(np.ascontiguousarray(arrays[name]).data):08x}\n" for name in sorted(arrays))
+def named_arrays(tree: Any) -> dict[str, np.ndarray]:
+    """With no record of devices, so that they open on any others. orbax cannot hold empty arrays."""
+    return {path_name(path): np.asarray(leaf) for path, leaf in jax.tree.leaves_with_path(tree) if leaf.size}
 
 
-def save_tree(folder: Path, tree: Any) -> None:
-    """Saves the arrays by their paths, with no record of devices, so that they open on any others."""
-    arrays = {_name(path): np.asarray(leaf) for path, leaf in jax.tree.leaves_with_path(tree) if leaf.size}
+def fill_tree(template: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    """The inverse of `named_arrays`. Raises ValueError if the arrays do not fit the template."""
+
+    def array(path: tuple, wanted: Any) -> np.ndarray:
+        if not wanted.size:
+            return np.zeros(wanted.shape, wanted.dtype)
+        found = arrays.get(path_name(path))
+        if found is None or found.shape != wanted.shape:
+            raise ValueError(f"it has no {path_name(path)} of shape {wanted.shape}")
+        return found.astype(wanted.dtype, copy=False)
+
+    return jax.tree.map_with_path(array, template)
+
+
+def this_host_alone() -> Any:
+    """Weights are the same on every host, so each reads and writes without orbax's barriers."""
+    import orbax.checkpoint as ocp  # slow to import, so `load` does other work meanwhile
+
+    host = jax.process_index()
+    return ocp.options.MultiprocessingOptions(
+        primary_host=host, active_processes={host}, barrier_sync_key_prefix=f"host{host}"
+    )
+
+
+def _checkpointer() -> Any:
+    import orbax.checkpoint as ocp
+
+    alone = this_host_alone()
+    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler(multiprocessing_options=alone), multiprocessing_options=alone)
+
+
+@contextlib.contextmanager
+def writing_in(folder: Path) -> Iterator[None]:
+    """Turns orbax's report of a full disk into one message."""
     try:
-        _checkpointer().save(folder.absolute(), arrays)
-    except ValueError as error:  # how tensorstore reports a full disk
+        yield
+    except ValueError as error:
         reason = "no space left on the device" if "space left" in str(error) else str(error).split(" [")[0]
-        raise TrainingError(f"could not write in {folder.parent}: {reason}. What was saved before is intact") from error
-    (folder / "checksums.txt").write_text(_checksum(arrays))
+        raise TrainingError(f"could not write in {folder}: {reason}. What was saved before is intact") from error
 
 
-def load_tree(folder: Path) -> Callable[[Any], Any]:
-    """Reads and verifies the arrays. Returns a function that puts them in the shape of the tree that it is given."""
-    try:
-        arrays = _checkpointer().restore(folder.absolute())
-        is_intact = (folder / "checksums.txt").read_text() == _checksum(arrays)
-    except Exception as error:  # orbax and tensorstore report damage under many types
-        raise InputError(f"{folder} is damaged: {str(error).split(' [')[0][:200]}") from error
-    if not is_intact:
-        raise InputError(f"{folder} is damaged: its arrays do not match their checksums")
+def save_arrays(folder: Path, arrays: dict[str, np.ndarray]) -> None:
+    with writing_in(folder.parent):
+        _checkpointer().save(folder.absolute(), arrays)
 
-    def like(template: Any) -> Any:
-        return jax.tree.map_with_path(
-            lambda path, x: arrays[_name(path)] if x.size else np.zeros(x.shape, x.dtype), template
-        )
 
-    return like
+def load_arrays(folder: Path) -> dict[str, np.ndarray]:
+    return _checkpointer().restore(folder.absolute())

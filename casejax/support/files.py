@@ -1,6 +1,7 @@
-"""Writing that a crash cannot leave half done."""
+"""Writing that a crash cannot leave half done, and checksums that show a file to be as it was written."""
 
 import contextlib
+import hashlib
 import os
 import shutil
 from collections.abc import Iterator
@@ -8,18 +9,19 @@ from pathlib import Path
 
 import msgspec
 
+_SEAL = "checksums.json"
+
 
 @contextlib.contextmanager
-def whole(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Yields a place to write a file or folder, which becomes `path` only if all goes well. Hold a lock on `path`."""
     draft = path.with_name(f".draft-{path.name}")
     remove(draft)
     try:
         yield draft
-        for file in draft.rglob("*") if draft.is_dir() else [draft]:
-            if file.is_file():
-                with file.open("rb+") as handle:
-                    os.fsync(handle.fileno())
+        for file in files_under(draft):
+            with file.open("rb+") as handle:
+                os.fsync(handle.fileno())
         if path.is_dir():
             remove(path)
         draft.replace(path)
@@ -35,5 +37,34 @@ def remove(path: Path) -> None:
 
 
 def write_json(path: Path, value: object, indent: int = 2) -> None:
-    with whole(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_bytes(msgspec.json.format(msgspec.json.encode(value), indent=indent) + b"\n")
+
+
+def files_under(path: Path) -> list[Path]:
+    """The files of a folder, at any depth; or the file itself."""
+    return sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def checksums(path: Path, root: Path) -> dict[str, str]:
+    """Those of `files_under(path)`, by their paths from `root`."""
+    return {file.relative_to(root).as_posix(): checksum(file) for file in files_under(path)}
+
+
+def seal(folder: Path) -> None:
+    """Records the checksums of the files that the folder now holds."""
+    write_json(folder / _SEAL, checksums(folder, folder))
+
+
+def is_intact(folder: Path) -> bool:
+    """Whether the folder was sealed, and those files are as they were. A file that cannot be read raises OSError."""
+    try:
+        sealed = msgspec.json.decode((folder / _SEAL).read_bytes(), type=dict[str, str])
+        return all(checksum(folder / name) == expected for name, expected in sealed.items())
+    except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
+        return False

@@ -10,6 +10,8 @@ import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 
+from casejax.errors import TrainingError
+
 Map = Callable[[Callable, Iterable], Iterator]
 
 
@@ -31,6 +33,8 @@ def _ordered(pool: concurrent.futures.Executor, ahead: int, function: Callable, 
 def _mapping(pool: concurrent.futures.Executor, workers: int) -> Iterator[Map]:
     try:
         yield functools.partial(_ordered, pool, workers + 2)
+    except concurrent.futures.BrokenExecutor:
+        raise TrainingError("a worker process was killed, perhaps for lack of memory: run this again") from None
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -11,6 +11,31 @@ log = logging.getLogger("casejax")
 _SECONDS_BETWEEN_LINES = 15
 
 
+class _StandardError(logging.Handler):
+    """Looks `sys.stderr` up for each line, as a progress bar replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def showing_progress(is_wanted: bool = True) -> Iterator[None]:
+    """Sends the log to stderr for a while, unless it has been given a handler of its own."""
+    if log.handlers or not is_wanted:
+        yield
+        return
+    handler, level, propagates = _StandardError(), log.level, log.propagate
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = propagates
+
+
 @contextlib.contextmanager
 def progress(label: str, total: float | None, unit: str, done: float = 0) -> Iterator[Callable[[float], None]]:
     """Yields a function to call with each amount of finished work. Silent unless the `casejax` logger shows INFO."""

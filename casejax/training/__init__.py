@@ -1,1 +1,1 @@
-"""The jitted step, the loop and the mesh."""
+"""From settings to a trained run: the plan, the batches, the jitted step and the loop."""

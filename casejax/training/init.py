@@ -1,45 +1,52 @@
-"""The weights that training starts from: word vectors, or an older run's."""
+"""The weights that training starts from: random ones, word vectors, or an older run's."""
 
-from collections.abc import Mapping
+from collections import OrderedDict
+from typing import Any
 
 import jax
 import numpy as np
 
-from casejax.config import Config
-from casejax.data.prepared import Prepared
-from casejax.data.vocabulary import Vocabulary
-from casejax.encoders.part import Part
 from casejax.errors import InputError
-from casejax.inference.loading import WORD_SCALE, fresh_params, load_weights
-from casejax.model.channels import Channel
-from casejax.model.fusion import Params
+from casejax.model.case import LanguageModel
+from casejax.model.gated import Gated
+from casejax.model.layers import Dense
+from casejax.model.params import Params
 from casejax.run.folder import RunFolder
+from casejax.run.loading import load_blueprint
 from casejax.sources.vectors import read_vectors
 from casejax.support.progress import log
+from casejax.systems.weights import WORD_SCALE, Blueprint
+from casejax.training.plan import Plan
 from casejax.training.skipgram import skip_gram
 
 _ANSWER_SCALE = 0.3
 
 
-def starting_params(
-    config: Config, prepared: Prepared, parts: Mapping[str, Part], channels: tuple[Channel, ...]
-) -> Params:
-    vocabulary = prepared.vocabulary
-    params = jax.tree.map(np.array, fresh_params(config.model, parts, vocabulary, channels, config.train.seed))
-    if config.model.vectors != "none" and params.words.size and not config.train.init_from:
-        found, vectors = _word_vectors(config, prepared)
-        lengths = np.sqrt((vectors[found] ** 2).mean(-1, keepdims=True))
-        params.words[found] = WORD_SCALE * vectors[found] / np.maximum(lengths, 1e-6)
-        if params.readout and params.output:
-            # Answers that posts use alike then start alike, which helps most those that no question has.
-            size = min(config.model.readout, config.model.word_size)
-            params.output.weight[:size] = _ANSWER_SCALE * params.words[vocabulary.answer_words, :size].T
-    for part in parts.values():
-        params = part.start(params)
-    return _inherit(params, vocabulary, RunFolder(config.train.init_from)) if config.train.init_from else params
+def starting_params(plan: Plan) -> Params:
+    """As NumPy arrays."""
+    params = jax.tree.map(np.array, plan.blueprint.init(plan.config.train.seed))
+    if not isinstance(params, LanguageModel):
+        return params
+    if params.words.size and plan.config.model.vectors != "none" and not plan.older:
+        _put_in_word_vectors(params, plan)
+    for name, encoder in plan.blueprint.encoders.items():
+        params = encoder.start(name, params)
+    return _inherit(params, plan, plan.older) if plan.older else params
 
 
-def _word_vectors(config: Config, prepared: Prepared) -> tuple[np.ndarray, np.ndarray]:
+def _put_in_word_vectors(params: Any, plan: Plan) -> None:
+    found, vectors = _word_vectors(plan)
+    lengths = np.sqrt((vectors[found] ** 2).mean(-1, keepdims=True))
+    params.words[found] = WORD_SCALE * vectors[found] / np.maximum(lengths, 1e-6)
+    if isinstance(params.readout, Dense):
+        # Answers that posts use alike then start alike, which helps most those that no question has.
+        size = min(plan.config.model.readout, plan.config.model.word_size)
+        params.output.weight[:size] = _ANSWER_SCALE * params.words[plan.prepared.vocabulary.answer_words, :size].T
+
+
+def _word_vectors(plan: Plan) -> tuple[np.ndarray, np.ndarray]:
+    """Which words have a vector to start from, and the vectors."""
+    config, prepared = plan.config, plan.prepared
     size, words = config.model.word_size, prepared.vocabulary.words[: prepared.vocabulary.stored.vectors]
     if config.model.vectors == "skip-gram":
         folder = prepared.cached(
@@ -48,7 +55,7 @@ def _word_vectors(config: Config, prepared: Prepared) -> tuple[np.ndarray, np.nd
         return np.ones(len(words), bool), np.load(folder / "vectors.npy")
     path = config.data.path(config.model.vectors)
     if not path.is_file():
-        raise InputError(f'model.vectors: {path} does not exist; give a text file of vectors, "skip-gram" or "none"')
+        raise InputError(f'model.vectors: {path} does not exist; give a file of vectors, "skip-gram" or "none"')
     found, vectors = read_vectors(path, words)
     if vectors.shape[1] != size:
         raise InputError(f"{path} has vectors of {vectors.shape[1]} numbers: set model.word_size to that, not {size}")
@@ -56,37 +63,63 @@ def _word_vectors(config: Config, prepared: Prepared) -> tuple[np.ndarray, np.nd
     return found, vectors
 
 
-def _inherit(params: Params, vocabulary: Vocabulary, run: RunFolder) -> Params:
-    """The older run's weights, with words and answers matched by name. New ones keep their fresh weights."""
-    older, _, old = load_weights(run)
-
-    def shapes(params: Params) -> object:
-        return jax.tree.map(np.shape, (params.encoders, params.readout)), params.words.shape[1]
-
-    if shapes(old) != shapes(params) or not (old.output and params.output):
-        raise InputError(
-            f"train.init_from: {run.path} has other encoders or sizes, or no weights for answers; "
-            "leave the [model] settings as they were"
-        )
-    rows = older.number(vocabulary.words[: len(params.words)])[0]
-    has_vector = rows < len(old.words)
-    params.words[has_vector] = old.words[rows[has_vector]]
-    places = older.answer_of.take(
-        older.number([vocabulary.words[word] for word in vocabulary.answer_words])[0], mode="clip"
+def _inherit(params: Any, plan: Plan, run: RunFolder) -> Params:
+    """The older run's weights, with words, tags, answers and channels matched by name. New ones keep their own."""
+    saved_custom = run.description().custom
+    older = load_blueprint(
+        run, plan.custom._replace(**{name: None for name in ("cell", "prior") if name not in saved_custom})
     )
+    old: Any = run.params(older.shapes())
+    mismatch = InputError(
+        f"train.init_from: {run.path} has other encoders or sizes, or no weights for answers; "
+        "leave the [model] settings as they were"
+    )
+    if list(older.encoders) != list(plan.blueprint.encoders) or not isinstance(params.output, Dense):
+        raise mismatch
+    if _sizes(old) != _sizes(params):
+        raise mismatch
+    networks = OrderedDict(
+        (name, encoder.inherit(params.encoders[name], old.encoders[name], older.encoders[name]))
+        for name, encoder in plan.blueprint.encoders.items()
+    )
+    if jax.tree.map(np.shape, networks) != jax.tree.map(np.shape, params.encoders):
+        raise mismatch
+
+    words = _inherit_words(params, old, plan.blueprint, older)
+    answers = _inherit_answers(params, old, plan.blueprint, older)
+    if isinstance(params, Gated) and isinstance(old, Gated):
+        _inherit_gates(params.gates, old.gates)
+    log.info("took %d words and %d answers from %s", words, answers, run.path)
+    return params.replace(encoders=networks, readout=old.readout)
+
+
+def _sizes(params: Any) -> tuple:
+    return params.words.shape[1], len(params.output.weight), jax.tree.map(np.shape, jax.tree.leaves(params.readout))
+
+
+def _inherit_words(params: Any, old: Any, newer: Blueprint, older: Blueprint) -> int:
+    rows = older.vocabulary.number(newer.vocabulary.words[: len(params.words)])[0]
+    is_shared = rows < len(old.words)
+    params.words[is_shared] = old.words[rows[is_shared]]
+    return int(is_shared.sum())
+
+
+def _inherit_answers(params: Any, old: Any, newer: Blueprint, older: Blueprint) -> int:
+    words = older.vocabulary.number([newer.vocabulary.words[word] for word in newer.vocabulary.answer_words])[0]
+    places = older.vocabulary.answer_of.take(words, mode="clip")
+    is_shared = places >= 0
+    params.output.weight[:, is_shared] = old.output.weight[:, places[is_shared]]
     # A new answer starts as rare as the rarest old one.
-    params.output.bias[:] = old.output.bias.min()
-    for new, saved in (
-        (params.output.weight, old.output.weight),
-        (params.output.bias, old.output.bias),
-        (params.kind_bias, old.kind_bias),
-    ):
-        if new is not None and saved is not None:
-            new[..., places >= 0] = saved[..., places[places >= 0]]
-    log.info("took %d words and %d answers from %s", has_vector.sum(), (places >= 0).sum(), run.path)
-    if params.gates and old.gates and (shared := [name for name in params.gates.names if name in old.gates.names]):
-        now, before = (np.array([gates.names.index(name) for name in shared]) for gates in (params.gates, old.gates))
-        params.gates.constant[:, now] = old.gates.constant[:, before]
-        params.gates.from_state[:, now] = old.gates.from_state[:, before]
-        params.gates.from_sizes[np.ix_(now, now)] = old.gates.from_sizes[np.ix_(before, before)]
-    return params.replace(encoders=old.encoders, readout=old.readout)
+    params.output.bias[:] = np.where(is_shared, old.output.bias[places], old.output.bias.min())
+    if isinstance(params, Gated) and isinstance(old, Gated):
+        kind_bias: Any = params.kind_bias
+        kind_bias[:, is_shared] = old.kind_bias[:, places[is_shared]]
+    return int(is_shared.sum())
+
+
+def _inherit_gates(gates: Any, old: Any) -> None:
+    shared = [name for name in gates.channels if name in old.channels]
+    now, before = (np.array([each.channels.index(name) for name in shared], int) for each in (gates, old))
+    gates.constant[:, now] = old.constant[:, before]
+    gates.from_state[:, now] = old.from_state[:, before]
+    gates.from_sizes[np.ix_(now, now)] = old.from_sizes[np.ix_(before, before)]

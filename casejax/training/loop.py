@@ -1,27 +1,38 @@
 """The training loop: resumable at any step, and keeping each stage's best weights on dev."""
 
 import contextlib
+import dataclasses
 import math
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from casejax.data.batches import Batches
+from casejax.data.tables import TableIndex
 from casejax.errors import Interrupted, TrainingError
 from casejax.model.batch import Examples
-from casejax.model.channels import Tables
-from casejax.model.fusion import Params
+from casejax.model.params import Params
 from casejax.run.checkpoints import Checkpoints, Position
 from casejax.run.metrics import Metrics
+from casejax.run.trees import fill_tree
 from casejax.support import parallel
 from casejax.support.progress import log, progress
-from casejax.training.mesh import is_leader, local_shards, on_any_host, replicated, sharded
-from casejax.training.stages import Curriculum
+from casejax.training.batches import Batches
+from casejax.training.mesh import (
+    all_hosts_or_none,
+    is_leader,
+    local_shards,
+    on_any_host,
+    replicated,
+    sharded,
+    wait_for_all_hosts,
+)
+from casejax.training.stages import Curriculum, with_trained
 from casejax.training.step import State, init_state, make_step
 
 _STEPS_PER_RECORD = 100
@@ -29,7 +40,7 @@ _STEPS_PER_VOTE = 10
 _CLOZES_PER_THREAD = 1500
 
 
-def feed_batches(batches: Batches, mesh: Mesh, first: int = 0) -> Iterator[Examples]:
+def load_batches(batches: Batches, mesh: Mesh, first: int = 0) -> Iterator[Examples]:
     """This host's shards of each batch from `first` on, built ahead of the device."""
     own = local_shards(mesh)
 
@@ -45,88 +56,77 @@ def feed_batches(batches: Batches, mesh: Mesh, first: int = 0) -> Iterator[Examp
         yield from map_steps(build, range(first, batches.steps))
 
 
+@dataclasses.dataclass
 class Trainer:
-    """`score` gives the dev score of a stage's weights, the same on every host; higher is better."""
-
-    def __init__(
-        self,
-        curriculum: Curriculum,
-        tables: Tables,
-        mesh: Mesh,
-        score: Callable[[Params, str], float],
-        checkpoints: Checkpoints,
-        metrics: Metrics,
-    ) -> None:
-        self.curriculum, self.mesh, self.score = curriculum, mesh, score
-        self.tables = replicated(tables, mesh)
-        self.checkpoints, self.metrics = checkpoints, metrics
+    curriculum: Curriculum
+    index: TableIndex
+    mesh: Mesh
+    score: Callable[[Params, str], float]
+    """The dev score of a stage's weights, the same on every host; higher is better."""
+    checkpoints: Checkpoints
+    metrics: Metrics
 
     def train(self, params: Params) -> Params:
         """Carries on from the newest checkpoint, and returns the last stage's best weights."""
         stages = self.curriculum.stages()
-        position, saved = self.checkpoints.restore() or (Position(), None)
-        on_any_host(False)
+        with all_hosts_or_none():
+            position, saved = self.checkpoints.restore() or (Position(), {})
         self.metrics.rewind(position.earlier_steps + position.step)
         with _stop_requests() as stop:
             for number in range(position.stage, len(stages)):
-                params, position = self._stage(stages[number], params, position, saved, stop)
-                position, saved = Position(number + 1, earlier_steps=position.earlier_steps + position.step), None
+                stage = stages[number]
+                trained = self._train_stage(stage, self.curriculum.params_of(stage, params), position, saved, stop)
+                params = with_trained(params, trained)
+                position, saved = Position(number + 1, earlier_steps=position.earlier_steps + position.step), {}
         return params
 
-    def _stage(
-        self, name: str, best: Params, position: Position, saved: Callable | None, stop: threading.Event
-    ) -> tuple[Params, Position]:
-        batches, recipe = self.curriculum.plan(name, self.mesh.size)
-        state = init_state(best, recipe)
+    def _train_stage(self, name: str, best: Any, position: Position, saved: dict, stop: threading.Event) -> Params:
+        """From the weights `best`, or from the `saved` arrays if there are any. It advances `position`."""
+        batches, config = self.curriculum.plan(name, self.index, self.mesh.size)
+        state = init_state(best, config)
         if saved:
             log.info("carrying on from step %d of %s", position.step, name)
-            state, best = saved((state, best))
+            state, best = fill_tree((state, best), saved)
         # The step donates its state, which must therefore share no memory with `best`.
-        state, step = replicated(jax.tree.map(np.array, state), self.mesh), make_step(recipe, self.mesh)
+        state, tables = replicated((jax.tree.map(np.array, state), self.index.tables), self.mesh)
+        step = make_step(config, self.mesh)
         losses: list[jax.Array] = []
-        recorded = last_saved = time.monotonic()
+        last_record = last_save = time.monotonic()
 
-        total, done = batches.sizes.sum(), batches.sizes[: position.step].sum()
-        with progress(name, total, "clozes", done) as advance:
-            for examples in feed_batches(batches, self.mesh, position.step):
-                state, loss = step(state, self.tables, examples)
+        with progress(name, batches.sizes.sum(), "clozes", batches.sizes[: position.step].sum()) as advance:
+            for examples in load_batches(batches, self.mesh, position.step):
+                state, loss = step(state, tables, examples)
                 losses.append(loss)
                 advance(batches.sizes[position.step])
                 position.step += 1
-                epoch, into_epoch = divmod(position.step, batches.steps_per_epoch)
                 # Reading a loss some steps late keeps the device busy and bounds how far the host runs ahead.
                 self._check(losses[-3:][0], name, position)
-                stopping = (jax.process_count() == 1 or not position.step % _STEPS_PER_VOTE) and on_any_host(
-                    stop.is_set()
-                )
+                is_stopping = _hosts_agree_to_stop(stop, position.step)
 
+                epoch, into_epoch = divmod(position.step, batches.steps_per_epoch)
                 if not into_epoch or len(losses) == _STEPS_PER_RECORD:
-                    mean = self._check(np.mean(jax.device_get(losses)), name, position)
-                    rate = batches.sizes[position.step - len(losses) : position.step].sum() / (
-                        time.monotonic() - recorded
-                    )
-                    record = {"loss": mean, "clozes_per_second": float(rate)}
+                    mean_loss = self._check(np.mean(jax.device_get(losses)), name, position)
+                    clozes = int(batches.sizes[position.step - len(losses) : position.step].sum())
+                    record = {"loss": mean_loss, "clozes_per_second": clozes / (time.monotonic() - last_record)}
                     if not into_epoch:
                         params = jax.tree.map(np.array, state.params)
-                        record["dev"] = self.score(params, name)
-                        log.info(
-                            "%s, epoch %d of %d: loss %.3f, dev %.4f", name, epoch, batches.epochs, mean, record["dev"]
-                        )
-                        if position.best is None or record["dev"] >= position.best:
-                            position.best, best = record["dev"], params
+                        record["dev"] = dev = self.score(params, name)
+                        log.info("%s, epoch %d of %d: loss %.3f, dev %.4f", name, epoch, batches.epochs, mean_loss, dev)
+                        if position.best is None or dev >= position.best:
+                            position.best, best = dev, params
                     self.metrics.write(name, position.earlier_steps + position.step, record)
-                    losses, recorded = [], time.monotonic()
+                    losses, last_record = [], time.monotonic()
 
-                is_due = time.monotonic() - last_saved >= self.curriculum.config.checkpoint_seconds
-                if stopping or is_due or position.step == batches.steps:
+                is_due = time.monotonic() - last_save >= self.curriculum.config.checkpoint_seconds
+                if is_stopping or is_due or position.step == batches.steps:
                     self._save(name, position, state, best)
-                    last_saved = time.monotonic()
-                if stopping:
-                    on_any_host(True)
+                    last_save = time.monotonic()
+                if is_stopping:
+                    wait_for_all_hosts()
                     raise Interrupted(
                         f"stopped and saved at step {position.step} of {name}; the same command carries on"
                     )
-        return best, position
+        return best
 
     def _save(self, name: str, position: Position, state: State, best: Params) -> None:
         if is_leader():
@@ -141,6 +141,12 @@ class Trainer:
                 f"{self.checkpoints.folder} is from before that. Train again elsewhere, with a lower learning rate"
             )
         return number
+
+
+def _hosts_agree_to_stop(stop: threading.Event, step: int) -> bool:
+    if jax.process_count() > 1 and step % _STEPS_PER_VOTE:
+        return False
+    return on_any_host(stop.is_set())
 
 
 @contextlib.contextmanager

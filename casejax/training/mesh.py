@@ -1,6 +1,7 @@
 """Data parallelism: one axis over every device of every host."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -8,14 +9,11 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from casejax.errors import TrainingError
+
 T = TypeVar("T")
 
 AXIS = "data"
-
-
-def compiler_options() -> dict[str, Any]:
-    """For our own outermost `jit`s. By default XLA uses half of each AVX-512 register."""
-    return {"xla_cpu_prefer_vector_width": 512} if jax.default_backend() == "cpu" else {}
 
 
 def make_mesh(devices: list[Any]) -> Mesh:
@@ -48,7 +46,7 @@ def is_leader() -> bool:
 
 
 def on_any_host(flag: bool) -> bool:
-    """Also a barrier."""
+    """Every host must call it."""
     return flag if jax.process_count() == 1 else bool(multihost_utils.process_allgather(np.array(flag)).any())
 
 
@@ -59,3 +57,20 @@ def across_hosts(work: Callable[[Sequence[T]], Any], items: Sequence[T]) -> Any:
     size = -(-len(items) // jax.process_count())
     own = [items[min(place, len(items) - 1)] for place in jax.process_index() * size + np.arange(size)]
     return jax.tree.map(lambda rows: rows[: len(items)], multihost_utils.process_allgather(work(own), tiled=True))
+
+
+def wait_for_all_hosts() -> None:
+    on_any_host(False)
+
+
+@contextlib.contextmanager
+def all_hosts_or_none() -> Iterator[None]:
+    """If the block fails on any host, it fails on all, so that none is left waiting."""
+    wait_for_all_hosts()  # the first exchange has a short time limit, so it cannot come after a long block
+    try:
+        yield
+    except Exception:
+        on_any_host(True)
+        raise
+    if on_any_host(False):
+        raise TrainingError("another host could not go on: its message says why")

@@ -10,29 +10,32 @@ from jaxtyping import Array, Float, Int
 
 from casejax.data.prepared import Prepared
 from casejax.support.progress import progress
-from casejax.training.rows import row_adagrad
+from casejax.training.optimizer import row_adagrad
 
 _BLOCKS, _BLOCK, _SAMPLES = 128, 32, 16
-_WINDOW, _NEGATIVES = 6, 5
+_CONTEXT_WORDS, _NEGATIVES = 6, 5
 _TOKEN_BUDGET, _MOST_EPOCHS = 36_000_000, 20
 _SENTENCES_IN_MEMORY = 2**21
 _SUBSAMPLING, _RATE = 1e-4, 0.15
 
-Table = tuple[Float[Array, "V E"], Float[Array, " V"]]
+Embedding = tuple[Float[Array, "V E"], Float[Array, " V"]]
+"""Vectors, and their sums of squared gradients."""
 
 
 def _loss(centres: Array, others: Array, sentences: Int[Array, "blocks block"]) -> Array:
     """All pairs in a block of text are scored in one product, and share the negative samples that follow it."""
     scores = jnp.einsum("bie,bje->bij", centres, others)
-    distances = jnp.abs(jnp.arange(_BLOCK)[:, None] - jnp.arange(_BLOCK)[None])
-    nearness = jnp.maximum(1 - (distances - 1) / _WINDOW, 0) * (distances > 0)
-    weights = nearness[None] * (sentences[:, :, None] == sentences[:, None])
+    distances = np.abs(np.arange(_BLOCK)[:, None] - np.arange(_BLOCK))
+    nearness = (np.maximum(1 - (distances - 1) / _CONTEXT_WORDS, 0) * (distances > 0)).astype(np.float32)
+    weights = jnp.where(sentences[:, :, None] == sentences[:, None], nearness[None], 0)
     negatives = weights.sum(-1, keepdims=True) * _NEGATIVES / _SAMPLES * jax.nn.softplus(scores[..., _BLOCK:])
     return (weights * jax.nn.softplus(-scores[..., :_BLOCK])).sum() + negatives.sum()
 
 
 @functools.partial(jax.jit, donate_argnums=(0, 1))
-def _step(centres: Table, others: Table, words: Array, sentences: Array, samples: Array) -> tuple[Table, Table]:
+def _step(
+    centres: Embedding, others: Embedding, words: Array, sentences: Array, samples: Array
+) -> tuple[Embedding, Embedding]:
     both = jnp.concatenate([words, samples], axis=-1)
     d_centres, d_others = jax.grad(_loss, (0, 1))(centres[0][words], others[0][both], sentences)
     return row_adagrad(*centres, words, d_centres, _RATE), row_adagrad(*others, both, d_others, _RATE)
@@ -56,8 +59,8 @@ def skip_gram(prepared: Prepared, size: int) -> np.ndarray:
     total = int(counts.sum())
     keep = np.sqrt(max(_SUBSAMPLING * total, 100) / np.maximum(counts, 1)).astype(np.float32)
     noise = random.choice(rows, 2**20, p=counts**0.75 / (counts**0.75).sum()).astype(np.int32)
-    centres = jnp.asarray(random.normal(0, 0.01, (rows, size)), jnp.float32), jnp.zeros(rows)
-    others = jnp.asarray(random.normal(0, 0.01, (rows, size)), jnp.float32), jnp.zeros(rows)
+    centres = jnp.asarray(random.normal(0, 0.01, (rows, size)), jnp.float32), jnp.zeros(rows, jnp.float32)
+    others = jnp.asarray(random.normal(0, 0.01, (rows, size)), jnp.float32), jnp.zeros(rows, jnp.float32)
     epochs = int(np.clip(round(_TOKEN_BUDGET / total), 1, _MOST_EPOCHS))
     with progress("word vectors", epochs * total, "words") as advance:
         for words, sentences in (piece for _ in range(epochs) for piece in _text(prepared)):

@@ -1,76 +1,111 @@
-"""The recipe's two stages: posts, then a mix of questions and posts."""
+"""The two stages of training: posts, then a mix of questions and posts."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
 
 from casejax.config import TrainConfig
-from casejax.data.batches import Batches, inverse_tag_frequency, schedule
-from casejax.data.feeds import Feed
 from casejax.data.prepared import Prepared
-from casejax.data.shelves import Shelves
-from casejax.model.channels import Channel
-from casejax.training.step import Recipe
+from casejax.data.tables import TableIndex
+from casejax.model.params import Params
+from casejax.model.sparse import Channel
+from casejax.run.trees import named_arrays, path_name
+from casejax.systems import channels
+from casejax.systems.weights import Blueprint
+from casejax.training.batches import Batches, inverse_tag_frequency, schedule
+from casejax.training.hardware import resolve_precision
+from casejax.training.optimizer import halving_schedule, linear_schedule, rate_multipliers
+from casejax.training.step import StepConfig
 
 POSTS, FINETUNE = "posts", "fine-tuning"
-_WORD_PACE = {POSTS: 30.0, FINETUNE: 5.0}
-_WARM_UP = 0.03
+_ADAGRAD_MULTIPLIERS = {POSTS: 30.0, FINETUNE: 5.0}
+"""The learning rate of the word vectors, as a multiple of Adam's."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Curriculum:
-    """What a system learns from, and with."""
+    """What a system learns from, and with, in each stage."""
 
     prepared: Prepared
     config: TrainConfig
-    feeds: Mapping[str, Mapping[str, Feed]]
-    channels: Mapping[str, Sequence[Channel]]
-    """By stage, as are the feeds."""
-    shelves: Shelves
-    variants: bool
+    blueprint: Blueprint
 
     def stages(self) -> list[str]:
-        posts, questions = self.prepared.size("posts"), self.prepared.size("questions")
-        mix = self.config.finetune_epochs and (questions or self.config.finetune_posts)
-        return [POSTS] * bool(self.config.epochs and posts and self.feeds[POSTS]) + [FINETUNE] * bool(mix)
+        config, stages = self.config, []
+        if config.epochs and self.prepared.size("posts") and self.blueprint_of(POSTS).encoders:
+            stages.append(POSTS)
+        has_weights = self.blueprint.encoders or self.blueprint.has_gates
+        if config.finetune_epochs and has_weights and (self.prepared.size("questions") or config.finetune_posts):
+            stages.append(FINETUNE)
+        return stages
 
-    def plan(self, stage: str, shards: int) -> tuple[Batches, Recipe]:
-        prepared, config = self.prepared, self.config
+    def blueprint_of(self, stage: str) -> Blueprint:
+        if stage == FINETUNE:
+            return self.blueprint
+        encoders = {name: encoder for name, encoder in self.blueprint.encoders.items() if encoder.in_first_stage}
+        return dataclasses.replace(self.blueprint, collators=encoders)
+
+    def channels_of(self, stage: str) -> tuple[Channel, ...]:
+        return tuple(each for each in self.blueprint.channels if stage == FINETUNE or channels.in_first_stage(each))
+
+    def params_of(self, stage: str, params: Params) -> Any:
+        """The weights that a stage trains. An encoder that sits it out is last in h, so they are the leading rows."""
+        arrays = named_arrays(params)
+
+        def leading(path: tuple, wanted: Any) -> np.ndarray:
+            if not wanted.size:
+                return np.zeros(wanted.shape, wanted.dtype)
+            return arrays[path_name(path)][tuple(map(slice, wanted.shape))]
+
+        return jax.tree.map_with_path(leading, self.blueprint_of(stage).shapes())
+
+    def question_sources(self) -> list[str]:
+        return ["questions", "variants"] if self.blueprint.has_gates else ["questions"]
+
+    def mixed_in_posts(self) -> int:
+        """The clozes of posts that `finetune_mix` asks for in an epoch."""
+        return round(self.config.finetune_mix * sum(map(self.prepared.size, self.question_sources())))
+
+    def plan(self, stage: str, index: TableIndex, shards: int) -> tuple[Batches, StepConfig]:
+        prepared, config, blueprint = self.prepared, self.config, self.blueprint_of(stage)
         if stage == POSTS:
-            epochs, rate, dropout = config.epochs, config.learning_rate, config.dropout
-            always, posts = np.zeros(0, np.int32), prepared.size("posts")
+            epochs, rate, dropout_rate = config.epochs, config.learning_rate, config.dropout
+            batch_size, seed = config.batch_size, 2 * config.seed
+            questions, posts = np.zeros(0, np.int32), prepared.size("posts")
         else:
-            epochs, rate, dropout = config.finetune_epochs, config.finetune_learning_rate, config.finetune_dropout
-            sources = ["questions", "variants"] if self.variants else ["questions"]
-            always = np.concatenate([prepared.sentences(source) for source in sources])
-            mixed = round(config.finetune_mix * sum(map(prepared.size, sources)))
-            posts = min(max(mixed, config.finetune_posts), prepared.size("posts"))
-        batch_size = (stage == FINETUNE and config.finetune_batch_size) or config.batch_size
-        seed = 2 * config.seed + (stage == FINETUNE)
-        sentences = schedule(prepared, always, posts, epochs, batch_size, seed, self.feeds[stage].values())
+            epochs, rate, dropout_rate = config.finetune_epochs, config.finetune_learning_rate, config.finetune_dropout
+            batch_size, seed = config.finetune_batch_size or config.batch_size, 2 * config.seed + 1
+            questions = np.concatenate([prepared.sentences(source) for source in self.question_sources()])
+            posts = min(max(self.mixed_in_posts(), config.finetune_posts), prepared.size("posts"))
+
+        sentences = schedule(prepared, questions, posts, epochs, batch_size, seed, blueprint.encoders.values())
         weights = inverse_tag_frequency(prepared) if config.tag_weights else None
-        batches = Batches(prepared, sentences, shards, self.feeds[stage], self.channels[stage], self.shelves, weights)
-        if stage == POSTS and config.schedule == "halving":
-            rates = optax.exponential_decay(rate, batches.steps_per_epoch, 0.5, staircase=True)
-        else:
-            rates = _linear(rate, batches.steps)
-        resting = frozenset(self.feeds[FINETUNE].keys() - self.feeds[stage].keys())
-        dtype = compute_type(config.precision)
-        return batches, Recipe(rates, dropout, dtype, config.word_updates == "rows", seed, resting, _WORD_PACE[stage])
+        batches = Batches(prepared, sentences, shards, blueprint.encoders, self.channels_of(stage), index, weights)
+        is_halving = stage == POSTS and config.schedule == "halving"
+        shapes: Any = blueprint.shapes()
+        return batches, StepConfig(
+            schedule=halving_schedule(rate, batches.steps_per_epoch)
+            if is_halving
+            else linear_schedule(rate, batches.steps),
+            multipliers=rate_multipliers(shapes, blueprint.encoders, adam_on_words=config.word_updates == "all"),
+            adagrad_multiplier=_ADAGRAD_MULTIPLIERS[stage],
+            dropout_rate=dropout_rate,
+            precision=resolve_precision(config.precision),
+            seed=seed,
+        )
 
 
-def _linear(rate: float, steps: int) -> optax.Schedule:
-    return lambda step: rate * jnp.minimum((step + 1) / (_WARM_UP * steps), 1 - step / steps)
+def with_trained(params: Params, trained: Params) -> Params:
+    """The inverse of `Curriculum.params_of`."""
+    arrays = named_arrays(trained)
 
+    def updated(path: tuple, weight: Any) -> Any:
+        if (part := arrays.get(path_name(path))) is None:
+            return weight
+        weight = np.array(weight)
+        weight[tuple(map(slice, part.shape))] = part
+        return weight
 
-def compute_type(precision: str) -> Any:
-    """ "auto" is bfloat16 wherever the hardware multiplies it natively."""
-    if precision == "auto":
-        features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
-        precision = "bfloat16" if jax.default_backend() != "cpu" or features.get("AVX512BF16") else "float32"
-    return getattr(jnp, precision)
+    return jax.tree.map_with_path(updated, params)

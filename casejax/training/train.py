@@ -1,9 +1,8 @@
-"""From settings to a finished run folder: prepare, count, train, calibrate, score."""
+"""From settings to a finished run folder: plan, train, calibrate, score."""
 
 import contextlib
-import copy
+import hashlib
 import time
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -11,159 +10,196 @@ import jax
 import msgspec
 import numpy as np
 
-from casejax.config import Config, Settings, merge, to_config
-from casejax.data.prepared import Prepared, prepare
-from casejax.data.shelves import Shelves
-from casejax.encoders.part import EncoderKind
+from casejax.config import Settings, flatten
+from casejax.data import build
 from casejax.errors import InputError
-from casejax.evaluation.metrics import Outcomes, summarise
-from casejax.evaluation.score import calibrate, dev_score, outcomes, score_splits
-from casejax.inference.loading import load
-from casejax.inference.predictor import Model
-from casejax.model.channels import Channel
-from casejax.model.fusion import Params
+from casejax.evaluation.calibrate import calibrate
+from casejax.evaluation.score import dev_score, score_splits
+from casejax.inference.predictor import Predictor
+from casejax.model.params import Params
 from casejax.run.checkpoints import Checkpoints
-from casejax.run.folder import FORMAT, Description, RunFolder
+from casejax.run.description import FORMAT, Description
+from casejax.run.folder import FINGERPRINTS, WEIGHTS, RunFolder
 from casejax.run.metrics import Metrics
-from casejax.run.trees import save_tree
-from casejax.support.files import remove, whole, write_json
+from casejax.support.files import checksum, files_under, write_json
 from casejax.support.progress import log
-from casejax.systems import channels_of, check_names, encoders_of, resolve, system_of
+from casejax.systems import NO_CUSTOM, PRETRAINED, Custom
+from casejax.training.hardware import describe_devices, resolve_precision
 from casejax.training.init import starting_params
 from casejax.training.loop import Trainer
-from casejax.training.mesh import is_leader, make_mesh, on_any_host
-from casejax.training.recipes import Corpus, channels_on_posts
-from casejax.training.stages import FINETUNE, POSTS, Curriculum
+from casejax.training.mesh import all_hosts_or_none, is_leader, make_mesh, on_any_host
+from casejax.training.plan import Plan, check_can_learn, plan
+
+_FREE_TO_CHANGE = {"data.root", "train.checkpoint_seconds"}
 
 
-def plan(settings: Settings) -> tuple[Config, Prepared, tuple[Channel, ...]]:
-    """Prepares the data and counts its tables. Of several hosts that share a cache, one does it and the rest wait."""
-    if older := settings.get("train", {}).get("init_from"):
-        model = RunFolder(older).description().config.model
-        kept = "name", "encoder", "units", "word_size", "readout"
-        settings = merge({"model": {key: getattr(model, key) for key in kept}}, settings)
-    given = to_config(settings)
-    check_names(given.model)
-    prepared = prepare(given.data)
-    corpus = Corpus(prepared.size("posts"), prepared.size("questions"), prepared.manifest.outside_tables)
-    config = resolve(settings, corpus)
-    channels = channels_of(config.model, corpus)
-    prepared.keys(channel.keys for channel in channels)
-    prepared.count_tables(channel.table for channel in channels)
-    return config, prepared, channels
-
-
-def _assets(name: str, kind: EncoderKind, config: Config, prepared: Prepared) -> Path:
-    """The files that an encoder needs beside its weights, gathered once for each `[model]`."""
-    folder = f"encoder.{name}.{zlib.crc32(msgspec.json.encode(config.model)):08x}"
-    return prepared.cached(folder, lambda new: kind.gather(config, prepared, new))
-
-
-def assemble(config: Config, prepared: Prepared, channels: tuple[Channel, ...]) -> tuple[Model, Curriculum]:
-    """An untrained model, and what it will learn from."""
-    kinds = encoders_of(config.model)
-    parts = {
-        name: kind.open(config.model, prepared.vocabulary, _assets(name, kind, config, prepared))
-        for name, kind in kinds.items()
-    }
-    feeds = {name: part.feed for name, part in parts.items()}
-    shelves = Shelves(
-        channels, prepared.counts(channel.table for channel in channels), len(prepared.vocabulary.answers)
-    )
-    model = Model(prepared.vocabulary, feeds, shelves, starting_params(config, prepared, parts, channels))
-    by_stage = {POSTS: channels_on_posts(channels), FINETUNE: channels}
-    feeds_by_stage = {POSTS: {name: feeds[name] for name in feeds if kinds[name].reads_all_posts}, FINETUNE: feeds}
-    return model, Curriculum(prepared, config.train, feeds_by_stage, by_stage, shelves, system_of(config.model).gated)
-
-
-def train(settings: Settings, out: str | Path) -> dict[str, Any] | None:
+def train(settings: Settings, out: str | Path, custom: Custom = NO_CUSTOM) -> dict[str, Any] | None:
     """Trains into the folder `out`, carrying on from what is there. Returns the scores; None on other hosts."""
     began, run = time.monotonic(), RunFolder(out)
-    with run.locked() if is_leader() else contextlib.nullcontext():
-        config, prepared, channels = plan(settings)
-        description = _describe(config, prepared, channels)
-        is_new = not (run.path / "run.json").exists()
-        # A first run is assembled before its folder is claimed, so that a mistaken setting leaves nothing behind.
-        assembled = assemble(config, prepared, channels) if is_new else None
-        if is_leader():
-            files = {f"tables/{channel.table}.npz": prepared.folder / f"{channel.table}.npz" for channel in channels}
-            files |= {name: prepared.folder / name for name in ("vocabulary.json", "questions.json")}
-            for name, kind in encoders_of(config.model).items():
-                files |= {
-                    f"encoders/{name}/{path.name}": path for path in _assets(name, kind, config, prepared).iterdir()
-                }
-            run.start(description, files)
-        if on_any_host(is_leader() and run.scores.exists()):
+    with contextlib.ExitStack() as lock:
+        with all_hosts_or_none():
+            run.check_writable()
+            planned = plan(settings, custom)
+            check_can_learn(planned)
+            # A first run is assembled before its folder is claimed, so that a mistaken setting leaves nothing behind.
+            model = None if run.exists() else assemble(planned)
+        with all_hosts_or_none():
+            if is_leader():
+                lock.enter_context(run.locked())
+                _claim(run, planned)
+        if on_any_host(is_leader() and run.is_finished()):
             log.info("%s is already trained", run.path)
             return run.final_scores() if is_leader() else None
-        if on_any_host(False) or not (run.path / "run.json").exists():
-            raise InputError(f"this host cannot see {run.path}: the run folder must be on a disk that all hosts share")
-        model = _fit(*(assembled or assemble(config, prepared, channels)), run)
+        with all_hosts_or_none():
+            if not run.exists():
+                raise InputError(f"this host cannot see {run.path}: the run must be on a disk that all hosts share")
+            model = model or assemble(planned)
+
+        hardware = {"device": describe_devices(), "precision": _precision(planned)}
+        log.info("training on %(device)s, in %(precision)s", hardware)
+        _log_removed(planned)
+        checkpoints = Checkpoints(run.path)
+        model = _fit(model, planned, checkpoints, run)
         log.info("calibrating and scoring")
-        errors = calibrate(model, prepared.questions)
-        scores = score_splits(model, prepared.questions, description.commonest)
-        if not is_leader():
-            return None
-
-        with whole(run.weights) as draft:
-            save_tree(draft, model.params)
-        scores |= {"cross_fitted_calibration_error": errors, "seconds": round(time.monotonic() - began, 1)}
-        write_json(run.scores, scores)
-        remove(run.checkpoints)
-        return scores
+        model, errors = calibrate(model, planned.splits)
+        scores = score_splits(model, planned.splits, _commonest(planned))
+        scores |= {"cross_fitted_calibration_error": errors, **hardware, "seconds": round(time.monotonic() - began, 1)}
+        with all_hosts_or_none():
+            if is_leader():
+                run.finish(model.params, scores)
+                checkpoints.clear()
+        return run.final_scores() if is_leader() else None
 
 
-def _fit(model: Model, curriculum: Curriculum, run: RunFolder) -> Model:
+def assemble(planned: Plan) -> Predictor:
+    """The model before training."""
+    blueprint = planned.blueprint
+    for name, collator in blueprint.collators.items():
+        collator.read_files(_collator_files(planned, name))
+    index = blueprint.index_tables(planned.prepared.counts(channel.table for channel in blueprint.channels))
+    return Predictor(blueprint, index, starting_params(planned))
+
+
+def _fit(model: Predictor, planned: Plan, checkpoints: Checkpoints, run: RunFolder) -> Predictor:
+    curriculum = planned.curriculum
+
     def score(params: Params, stage: str) -> float:
-        return dev_score(at(params, stage), curriculum.prepared.questions)
-
-    def at(params: Params, stage: str) -> Model:
-        """The model with only the encoders and channels that the stage trains."""
-        staged = copy.copy(model)
-        staged.feeds = curriculum.feeds[stage]
-        staged.params = jax.device_put(params)
-        staged.tables = model.tables.replace(channels=tuple(curriculum.channels[stage]))
-        return staged
+        staged = Predictor(curriculum.blueprint_of(stage), model.index, params, curriculum.channels_of(stage))
+        return dev_score(staged, planned.splits)
 
     with Metrics(run.path if is_leader() else None) as metrics:
-        trainer = Trainer(
-            curriculum, model.tables, make_mesh(jax.devices()), score, Checkpoints(run.checkpoints), metrics
+        trainer = Trainer(curriculum, model.index, make_mesh(jax.devices()), score, checkpoints, metrics)
+        return model.with_params(trainer.train(model.params))
+
+
+def _precision(planned: Plan) -> str:
+    return resolve_precision(planned.config.train.precision) if planned.curriculum.stages() else "float32"
+
+
+def _log_removed(planned: Plan) -> None:
+    made = planned.prepared.manifest.made
+    for name in build.REMOVED_SENTENCES, build.REMOVED_QUESTIONS, build.UNSCORED_CLOZES:
+        if made[name]:
+            log.info("%s: %s", name, f"{made[name]:,}")
+    for name, questions in planned.prepared.questions.items():
+        if seen := len(questions) - len(planned.splits[name]):
+            log.info(
+                "%s: %d of %d are not scored, as the older run may have trained on them", name, seen, len(questions)
+            )
+
+
+def _claim(run: RunFolder, planned: Plan) -> None:
+    """Starts the folder, or checks that what it holds is this very run."""
+    description = _describe(planned)
+    if run.exists():
+        _check_same(run, description, planned)
+        if run.is_finished():
+            run.contents()
+            with run.reading(WEIGHTS) as weights:
+                weights.stat()
+            return
+    run.start(description, _files(planned))
+
+
+def _check_same(run: RunFolder, new: Description, planned: Plan) -> None:
+    old = run.description()
+    free = _FREE_TO_CHANGE | planned.idle.keys()
+    older, newer = old.config.train.init_from, new.config.train.init_from
+    if older and newer and Path(older).name == Path(newer).name and not Path(older).exists():
+        free |= {"train.init_from"}  # that run has moved
+    before, now = flatten(old.config) | {"custom": old.custom}, flatten(new.config) | {"custom": new.custom}
+    advice = "give --out a new folder, or delete that one"
+    if changes := [f"{key} was {before[key]!r}" for key in now if before[key] != now[key] and key not in free]:
+        raise InputError(f"{run.path} holds a run with another config ({', '.join(changes[:4])}): {advice}")
+    if old.format == FORMAT:
+        if old.data_checksum != new.data_checksum:
+            raise InputError(f"{run.path} holds a run with other data: {advice}")
+    elif run.is_finished():
+        log.warning("%s was trained by an earlier casejax, so whether it had the same data cannot be told", run.path)
+    else:
+        raise InputError(
+            f"{run.path} was begun by an earlier casejax, which prepared its data differently: "
+            "finish it with that version, or give --out a new folder"
         )
-        model.params = jax.device_put(trainer.train(model.params))
-    return model
 
 
-def _describe(config: Config, prepared: Prepared, channels: tuple[Channel, ...]) -> Description:
-    vocabulary, in_posts = prepared.vocabulary, np.array(prepared.manifest.mentions)
-    words = prepared.clozes.tokens[prepared.clozes.blanks[slice(*prepared.manifest.clozes["questions"])]]
-    in_questions = np.bincount(vocabulary.answer_of[words], minlength=len(in_posts))
-    sources = {"posts": in_posts, "questions": in_questions if len(words) else in_posts}
+def _commonest(planned: Plan) -> dict[str, str]:
+    in_posts, in_questions = planned.mentions("posts"), planned.mentions("questions")
+    mentions = {"posts": in_posts, "questions": in_questions if in_questions.any() else in_posts}
+    return {source: planned.prepared.vocabulary.answers[counts.argmax()] for source, counts in mentions.items()}
+
+
+def _describe(planned: Plan) -> Description:
+    prepared = planned.prepared
     uses = np.bincount(prepared.array("post_tags").ravel()).tolist()
     return Description(
-        FORMAT,
-        config,
-        prepared.manifest.checksum,
-        channels,
-        commonest={name: vocabulary.answers[counts.argmax()] for name, counts in sources.items()},
-        mentions=(in_posts + in_questions).tolist(),
-        tag_uses={vocabulary.words[tag]: count for tag, count in enumerate(uses) if tag and count},
+        format=FORMAT,
+        config=planned.config,
+        constants=planned.blueprint.constants,
+        custom=planned.custom.given(),
+        data_checksum=prepared.manifest.checksum,
+        channels=planned.blueprint.channels,
+        commonest=_commonest(planned),
+        mentions=(planned.mentions("posts") + planned.mentions("questions")).tolist(),
+        tag_uses={prepared.vocabulary.words[tag]: count for tag, count in enumerate(uses) if tag and count},
+        files={},
     )
 
 
-def cross_validate(settings: Settings, out: str | Path, folds: int) -> dict[str, Any] | None:
-    """Trains a run for each fold of the defined tags, and scores every question in the run that never saw its tag."""
-    if folds < 3:
-        raise InputError(f"--folds is {folds}: one fold is for test, one for dev and the rest train, so give 3 or more")
-    found = {}
-    for fold in range(folds):
-        run = RunFolder(RunFolder(out).path / f"fold-{fold}")
-        train(merge(settings, {"data": {"folds": folds, "fold": fold}}), run.path)
-        on_any_host(False)  # the others wait for the first host to write the weights
-        if questions := run.questions()["test"]:
-            found[run.path.name] = outcomes(load(run.path), questions, False, run.description().commonest["questions"])
-    if not is_leader():
-        return None
-    if not found:
-        raise InputError("--folds splits the questions made from definitions, and this data has none")
-    found["all folds"] = Outcomes(*map(np.concatenate, zip(*found.values(), strict=True)))
-    return {name: summarise(fold) for name, fold in found.items()}
+def _files(planned: Plan) -> dict[str, Path]:
+    """What the run keeps of the prepared data, by its name there."""
+    prepared = planned.prepared
+    files = {"vocabulary.json": prepared.folder / "vocabulary.json"}
+    scored = _scored_files(planned, planned.older) if planned.older else prepared.folder
+    files |= {name: scored / name for name in ("questions.json", FINGERPRINTS) if (scored / name).exists()}
+    tables = prepared.table_files(channel.table for channel in planned.blueprint.channels)
+    files |= {f"tables/{table}.npz": path for table, path in tables.items()}
+    for name in planned.blueprint.collators:
+        paths = files_under(_collator_files(planned, name))
+        files |= {f"encoders/{name}/{path.name}": path for path in paths if path.name != "checksums.json"}
+    return files
+
+
+def _scored_files(planned: Plan, older: RunFolder) -> Path:
+    """For a run with an ancestor: its own splits, and the fingerprints of all that either has trained on."""
+
+    def write(folder: Path) -> None:
+        write_json(folder / "questions.json", planned.splits, indent=-1)
+        if (inherited := older.fingerprints()) is not None:
+            np.save(folder / FINGERPRINTS, np.union1d(planned.prepared.array("fingerprints"), inherited))
+
+    return planned.prepared.cached(f"ancestor.{_digest(older.description())}", write)
+
+
+def _collator_files(planned: Plan, name: str) -> Path:
+    """The files that an encoder or scorer needs beside weights, written once for each `[model]`."""
+    model, collator = planned.config.model, planned.blueprint.collators[name]
+    checkpoint = Path(model.encoder).expanduser().glob("*.json") if name == PRETRAINED else ()
+    key = _digest([model, sorted(map(checksum, checkpoint))])
+    return planned.prepared.cached(
+        f"encoder.{name}.{key}", lambda folder: collator.write_files(planned.config, planned.prepared, folder)
+    )
+
+
+def _digest(value: object) -> str:
+    return hashlib.blake2b(msgspec.json.encode(value), digest_size=8).hexdigest()

@@ -1,0 +1,157 @@
+"""The Python interface: `train`, `load`, and the `Model` that they return. The commands are thin callers of it."""
+
+import difflib
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax
+import numpy as np
+
+from casejax.config import Settings, cache_folder, check_settings, read_settings
+from casejax.data.rows import is_path, table_file, with_files
+from casejax.encoders.base import InitCell
+from casejax.errors import InputError
+from casejax.inference.predictor import Predictor, check_top_k
+from casejax.model.case import LanguageModel, Prior
+from casejax.model.layers import Dense
+from casejax.run.folder import RunFolder
+from casejax.run.loading import load_parts
+from casejax.support.files import atomic_write
+from casejax.support.progress import showing_progress
+from casejax.systems import Custom
+
+if TYPE_CHECKING:
+    from casejax.evaluation.evaluate import Evaluation
+
+PathLike = str | os.PathLike[str]
+
+# Training and evaluation are imported where they are used: answering needs neither, and should start quickly.
+
+
+class Neighbor(NamedTuple):
+    entity: str
+    cosine: float
+
+
+class Model(Predictor):
+    """A trained model, with the run folder that it came from. `load` and `train` make one."""
+
+    def __init__(self, run: RunFolder, custom: Custom) -> None:
+        super().__init__(*load_parts(run, custom))
+        self.run = run
+
+    def evaluate(self, questions: Any = None, *, split: str | None = None, typing: bool = False) -> dict[str, Any]:
+        """The dict that `casejax eval --json` prints.
+
+        `questions` is a table with answers: a path or rows. Without it, `split` is one of the run's own, by default
+        its headline test split. `typing` removes the words after each blank.
+        """
+        return self.evaluation(questions, split, typing).scores
+
+    def evaluation(self, questions: Any, split: str | None, typing: bool) -> "Evaluation":
+        """The scores of `evaluate`, with each question's outcome."""
+        from casejax.evaluation.evaluate import evaluate_questions, evaluate_split
+        from casejax.sources.questions import read_questions
+
+        if questions is None:
+            return evaluate_split(self, self.run, split, typing)
+        if split:
+            raise InputError("give questions or a split, not both")
+        path = Path(table_file("questions", questions))
+        listed = list(read_questions(path, self.run.description().config.data.columns))
+        return evaluate_questions(self, self.run, path.name, listed, typing)
+
+    def save(self, path: PathLike) -> None:
+        """Writes a whole run folder, with this model's weights and their scores. `path` must be new, or empty."""
+        from casejax.evaluation.score import score_splits
+
+        target = RunFolder(Path(path)).path
+        if target.is_file() or any(target.glob("*")):
+            raise InputError(f"{target} is not empty: save in a new folder")
+        description, contents = self.run.description(), self.run.contents()
+        params = jax.tree.map(lambda weight: np.asarray(weight, np.float32), self.params)
+        scores = score_splits(self.with_params(params), self.run.questions(), description.commonest)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(target.resolve()) as draft:
+            draft.mkdir()
+            saved = RunFolder(draft)
+            saved.start(description, contents)
+            saved.finish(params, scores)
+
+    @property
+    def embeddings(self) -> jax.Array:
+        """[answers, size]: each answer's output embedding, which is its column of W."""
+        if not (isinstance(self.params, LanguageModel) and isinstance(self.params.output, Dense)):
+            raise InputError(f"{self.run.path} is a {self.blueprint.model.name} run, which has no output embeddings")
+        return self.params.output.weight.T
+
+    def neighbors(self, entity: str, top_k: int = 5) -> list[Neighbor]:
+        """The answers whose `embeddings` are nearest to that of `entity`, by cosine."""
+        from casejax.evaluation.embeddings import nearest
+
+        check_top_k(top_k)
+        vectors, place = np.asarray(self.embeddings), self.vocabulary.answer(entity)
+        if place < 0:
+            close = difflib.get_close_matches(entity.lower(), self.answers)
+            advice = f"; did you mean {' or '.join(map(repr, close))}?" if close else ""
+            raise InputError(f"{entity!r} is not among the run's answers{advice}")
+        (places,), (cosines,) = nearest(vectors, np.array([place]), top_k)
+        return [Neighbor(self.answers[other], float(cosine)) for other, cosine in zip(places, cosines, strict=True)]
+
+
+def load(path: PathLike, *, cell: InitCell | None = None, prior: Prior | None = None) -> Model:
+    """Opens a run folder. It needs nothing outside that folder, and runs no code that the folder names.
+
+    A run that was trained with a `cell` or a `prior` of your own must be given it again.
+    """
+    return Model(RunFolder(os.fspath(path)), Custom(cell, prior))
+
+
+def train(
+    config: PathLike | Mapping[str, Mapping[str, Any]],
+    out: PathLike | None = None,
+    *,
+    cell: InitCell | None = None,
+    prior: Prior | None = None,
+    verbose: bool = True,
+) -> Model:
+    """Trains a model, as `casejax train` does. `config` is a TOML file, or its sections as dicts.
+
+    Wherever `[data]` takes a table, it may be given as rows: a list of dicts, a data frame or an Arrow table.
+    With `out`, the run is kept there, and the same call resumes it. Without, it lasts as long as the model does.
+
+    `cell` replaces the GRU, and is called as `init_gru` is. `prior` replaces the paper's in `case-cc`, and is called
+    as `cooccurrence_log_prior` is. `verbose` shows progress on stderr.
+    """
+    from casejax.training.train import train as train_run
+
+    settings, custom = _settings(config), Custom(cell, prior)
+    run = _temporary_run() if out is None else RunFolder(os.fspath(out))
+    with showing_progress(verbose):
+        train_run(settings, run.path, custom)
+    return Model(run, custom)
+
+
+def _settings(config: Any) -> Settings:
+    if is_path(config):
+        return read_settings(Path(config))
+    if not isinstance(config, Mapping):
+        raise InputError('config must be the path of a TOML file, or a dict such as {"data": {"posts": rows}}')
+    sections = dict(config)
+    if isinstance(sections.get("data"), Mapping):
+        sections["data"] = with_files(sections["data"])
+    return check_settings(sections)
+
+
+def _temporary_run() -> RunFolder:
+    """In the cache. It is deleted when nothing refers to it any more."""
+    parent = cache_folder() / "runs"
+    parent.mkdir(parents=True, exist_ok=True)
+    run = RunFolder(tempfile.mkdtemp(dir=parent))
+    weakref.finalize(run, shutil.rmtree, run.path, ignore_errors=True)
+    return run

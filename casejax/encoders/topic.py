@@ -1,0 +1,36 @@
+"""The gated model's second encoder, which pools the vectors of a few telling words."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from casejax.data.clozes import Context
+from casejax.data.keys import keys_of
+from casejax.encoders.base import Encoder, Shard
+from casejax.model.gated import Bags, Topic
+
+if TYPE_CHECKING:
+    from casejax.data.prepared import Prepared
+
+BAGS = "context", "parts", "mentions", "words", "related"
+"""The kinds of keys whose word vectors are pooled."""
+
+
+class TopicEncoder(Encoder):
+    settings = frozenset({"word_size"})
+
+    def init(self, key: jax.Array) -> Topic:
+        return Topic(jnp.full((len(BAGS), self.model.word_size), 0.5, jnp.float32))
+
+    def collate(self, context: Context, length: int) -> Bags:
+        return self._with_vectors([keys_of(context, kind) for kind in BAGS])
+
+    def training_collator(self, prepared: "Prepared", shards: np.ndarray) -> Callable[[Shard], Bags]:
+        keys = prepared.keys(BAGS)
+        return lambda shard: self._with_vectors([keys[kind].take(shard.clozes, axis=0) for kind in BAGS])
+
+    def _with_vectors(self, bags: list[np.ndarray]) -> Bags:
+        return Bags([words * (words < self.vocabulary.stored.vectors) for words in bags])

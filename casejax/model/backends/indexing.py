@@ -1,0 +1,12 @@
+"""Gathers and scatters whose indices are known to be in range."""
+
+import jax.numpy as jnp
+from jaxtyping import Array
+
+
+def take(array: Array, index: Array | tuple) -> Array:
+    return jnp.asarray(array).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def add_at(array: Array, places: Array, values: Array) -> Array:
+    return jnp.asarray(array).at[places].add(values, mode="promise_in_bounds", wrap_negative_indices=False)

@@ -1,0 +1,32 @@
+"""Matrix products."""
+
+import functools
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from casejax.model import backends
+
+exact_matmul = functools.partial(jnp.matmul, precision="highest")
+
+
+def matmul(a: Any, b: Any) -> Array:
+    """`a @ b` at full precision, which an accelerator must be asked for.
+
+    A CPU has it anyway, and under jax 0.12 asking makes its product with a vector slow. GAIN_matmul
+    """
+    if a.size == a.shape[-1] or b.ndim == 1:
+        return backends.by_platform(a, b, cpu=jnp.matmul, accelerator=exact_matmul)
+    return exact_matmul(a, b)
+
+
+def transpose(x: Array) -> Array:
+    """`x.reshape(-1, x.shape[-1]).T`, made in blocks.
+
+    Given a plain transpose as an operand, XLA's CPU backend multiplies bfloat16 in float32. GAIN_transpose
+    """
+    blocks = x.reshape(-1, math.gcd(x.size // x.shape[-1], 32), x.shape[-1])
+    return jax.lax.optimization_barrier(blocks.transpose(2, 0, 1)).reshape(x.shape[-1], -1)

@@ -1,0 +1,63 @@
+"""Which count tables each system looks up.
+
+To add a channel: write a function from a `Context` to keys in `data/keys.py`, name it in `KEYS` there, and list
+`channel("KEYS", "posts.KEYS")` in `gated_channels`. Counting, leaving out, saving and its gate then follow.
+"""
+
+from casejax.config import ModelConfig
+from casejax.errors import InputError
+from casejax.model.sparse import Channel
+from casejax.systems import recipes
+from casejax.systems.recipes import CorpusSize
+
+_NGRAMS = "left", "right", "left2", "right2", "around"
+
+
+def channel(keys: str, table: str) -> Channel:
+    """Looks up `keys` in `table`. "posts.left", say, counts the answers of the posts' clozes by their "left" keys."""
+    source, kind = table.split(".")
+    if source == "outside":
+        source = "outside tables" if kind == "all" else f"outside table {int(kind) + 1}"
+    return Channel(f"{'tags' if keys == 'context' else keys} in {source}", keys, table)
+
+
+def no_channels(corpus: CorpusSize, model: ModelConfig) -> list[Channel]:
+    return []
+
+
+def paper_channels(corpus: CorpusSize, model: ModelConfig) -> list[Channel]:
+    if model.prior_table == "posts":
+        return [channel("context", "posts.context")]
+    if not corpus.outside_tables:
+        raise InputError('model.prior_table is "counts", but data.counts names no table')
+    return [channel("context", "outside.all")]
+
+
+def gated_channels(corpus: CorpusSize, model: ModelConfig) -> list[Channel]:
+    outside = [f"outside.{number}" for number in range(corpus.outside_tables)]
+    # Questions say more about questions than posts do, once there are enough of them.
+    has_many_questions = corpus.question_clozes >= recipes.MANY_QUESTIONS
+    topics = "questions.topics" if has_many_questions else "posts.entities"
+
+    channels = [channel("context", table) for table in ("posts.entities", *outside)]
+    channels += [channel(keys, table) for table in (topics, *outside) for keys in ("parts", "mentions")]
+    if not has_many_questions:
+        channels.append(channel("words", "posts.words"))
+    channels += [channel(keys, f"posts.{keys}") for keys in _NGRAMS]
+    if corpus.question_clozes >= recipes.FEW_QUESTIONS:
+        channels += [channel(keys, f"questions.{keys}") for keys in (*_NGRAMS, "second-left", "second-right")]
+        if outside:
+            channels += [channel(keys, f"questions.{keys}") for keys in ("related-left", "related-right")]
+    return [
+        *channels,
+        Channel("spelling: is a tag", "tags", "spelling.same"),
+        Channel("spelling: is in the sentence", "answers", "spelling.same"),
+        Channel("spelling: is inside the head", "inside", "spelling.same"),
+        Channel("spelling: shares a part with the head", "parts", "spelling.part"),
+        Channel("spelling: is the initials", "initials", "spelling.letters"),
+    ]
+
+
+def in_first_stage(channel: Channel) -> bool:
+    """The stage on posts is long, so it has only cheap channels. The others join for fine-tuning."""
+    return channel.table in ("posts.context", "outside.all", "spelling.same") or channel.name == "tags in posts"

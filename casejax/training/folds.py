@@ -1,0 +1,57 @@
+"""Cross-validation by tag."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from casejax.config import Settings, merge
+from casejax.errors import InputError
+from casejax.evaluation.metrics import Outcomes, summarise
+from casejax.evaluation.score import outcomes
+from casejax.inference.predictor import Predictor
+from casejax.run.folder import RunFolder
+from casejax.run.loading import load_parts
+from casejax.training.mesh import all_hosts_or_none, is_leader
+from casejax.training.plan import check_can_learn, plan
+from casejax.training.train import train
+
+_FOLDS = range(3, 101)
+
+
+def cross_validate(settings: Settings, out: str | Path, folds: int) -> dict[str, Any] | None:
+    """Trains a run for each fold of the defined tags, and scores every question in the run that never saw its tag."""
+    if folds not in _FOLDS:
+        raise InputError(f"--folds is {folds}: one is for test, one for dev and the rest train, so give 3 to 100")
+    folder = RunFolder(out).path
+    by_run = {f"fold-{fold}": merge(settings, {"data": {"folds": folds, "fold": fold}}) for fold in range(folds)}
+    with all_hosts_or_none():
+        _check(settings, by_run, folder)
+
+    found = {}
+    for name, fold_settings in by_run.items():
+        train(fold_settings, folder / name)
+        run = RunFolder(folder / name)
+        if questions := run.questions()["test"]:
+            model = Predictor(*load_parts(run))
+            found[name] = outcomes(model, questions, commonest=run.description().commonest["questions"])
+    if not is_leader():
+        return None
+    found["all folds"] = Outcomes(*map(np.concatenate, zip(*found.values(), strict=True)))
+    return {name: summarise(fold) for name, fold in found.items()}
+
+
+def _check(settings: Settings, by_run: dict[str, Settings], folder: Path) -> None:
+    """Every fold is checked before any is trained."""
+    if {"folds", "fold"} & settings.get("data", {}).keys():
+        raise InputError("--folds sets data.folds and data.fold itself: leave them out")
+    if folder.is_file() or any(path.name not in by_run for path in folder.glob("[!.]*")):
+        raise InputError(f"{folder} holds something other than these folds: give --out a new folder")
+    questions = 0
+    for name, fold_settings in by_run.items():
+        RunFolder(folder / name).check_writable()
+        planned = plan(fold_settings)
+        check_can_learn(planned)
+        questions += len(planned.splits["test"])
+    if not questions:
+        raise InputError("--folds would have no question to score: train.init_from has trained on all of them")

@@ -1,28 +1,32 @@
-"""What lies near what among entity embeddings, which are the rows of `vectors` here."""
+"""What lies near what among entity embeddings, which are the rows of `vectors` here.
+
+scikit-learn takes a second to import, so each function imports what it needs.
+"""
 
 import numpy as np
 
 _PERPLEXITY = 12
-_STEPS, _EARLY_STEPS = 400, 100
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+_TSNE_STEPS = 500
+_WORKING_MEGABYTES = 64
 
 
 def nearest(vectors: np.ndarray, seeds: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The `k` other rows with the highest cosine to each seed row, and those cosines."""
-    unit = _unit(vectors)
-    cosines = unit[seeds] @ unit.T
-    cosines[np.arange(len(seeds)), seeds] = -np.inf
-    places = np.argsort(-cosines, axis=1, kind="stable")[:, : min(k, len(vectors) - 1)]
-    return places, np.take_along_axis(cosines, places, 1)
+    from sklearn import config_context
+    from sklearn.neighbors import NearestNeighbors
+
+    k = min(k, len(vectors) - 1)
+    with config_context(working_memory=_WORKING_MEGABYTES):
+        distances, rows = NearestNeighbors(metric="cosine").fit(vectors).kneighbors(vectors[seeds], k + 1)
+    # Among equal vectors a seed need not come first, so it is moved to the end before the last is dropped.
+    others = np.argsort(rows == seeds[:, None], axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(rows, others, 1), 1 - np.take_along_axis(distances, others, 1)
 
 
 def same_type(vectors: np.ndarray, types: np.ndarray) -> np.ndarray:
     """Whether each row's nearest other row has its type. The mean is the paper's 1-nearest-neighbour accuracy."""
-    blocks = np.array_split(np.arange(len(vectors)), 1 + len(vectors) // 1024)
-    return types[np.concatenate([nearest(vectors, block, 1)[0][:, 0] for block in blocks])] == types
+    neighbours, _ = nearest(vectors, np.arange(len(vectors)), 1)
+    return types[neighbours[:, 0]] == types
 
 
 def chance_of_same_type(types: np.ndarray) -> float:
@@ -31,37 +35,20 @@ def chance_of_same_type(types: np.ndarray) -> float:
     return float((sizes * (sizes - 1)).sum() / (len(types) * (len(types) - 1)))
 
 
-def _affinities(vectors: np.ndarray) -> np.ndarray:
-    """t-SNE's P: each row's Gaussian over cosine distances is bisected to the width that gives one perplexity."""
-    unit, others = _unit(vectors.astype(np.float64)), ~np.eye(len(vectors), dtype=bool)
-    distances = np.where(others, 1 - unit @ unit.T, 4)
-    distances -= distances.min(1, keepdims=True)
-    target = np.log(min(_PERPLEXITY, len(vectors) / 3))
-    log_precision = np.full((len(vectors), 1), 4.0)
-    for step in 4 * 0.5 ** np.arange(16):
-        p = others * np.exp(-distances * np.exp(log_precision))
-        p /= p.sum(1, keepdims=True)
-        log_precision += step * np.sign(-(p * np.log(p + 1e-30)).sum(1, keepdims=True) - target)
-    return (p + p.T) / (2 * len(p))
+def tsne(vectors: np.ndarray) -> np.ndarray:
+    """Points in the unit square, by exact t-SNE on the directions. For some hundreds of rows, and at least three."""
+    from sklearn.manifold import TSNE
+    from sklearn.preprocessing import minmax_scale, normalize
 
-
-def flatten(vectors: np.ndarray) -> np.ndarray:
-    """Points in the unit square, by exact t-SNE from a fixed start. For some hundreds of rows, and at least two."""
-    p = _affinities(vectors).astype(np.float32)
-    points = np.random.default_rng(0).normal(0, 1e-2, (len(p), 2)).astype(np.float32)
-    velocity = np.zeros_like(points)
-    for step in range(_STEPS):
-        x, y = points.T
-        kernel = 1 / (1 + (x[:, None] - x) ** 2 + (y[:, None] - y) ** 2)
-        np.fill_diagonal(kernel, 0)
-        pull = ((4 if step < _EARLY_STEPS else 1) * p - kernel / kernel.sum()) * kernel
-        velocity = 0.8 * velocity - len(p) / 4 * (pull.sum(1, keepdims=True) * points - pull @ points)
-        points += velocity
-    return (points - points.min(0)) / np.maximum(np.ptp(points, axis=0), 1e-12)
+    perplexity = min(_PERPLEXITY, len(vectors) / 3)
+    # The default start, from PCA, divides by zero when all rows are equal.
+    layout = TSNE(perplexity=perplexity, max_iter=_TSNE_STEPS, method="exact", init="random", random_state=0)
+    return minmax_scale(layout.fit_transform(normalize(vectors)))
 
 
 def clusters(vectors: np.ndarray, most: int) -> np.ndarray:
-    """Each row's group, from 0, by Ward's method on the directions."""
-    from scipy.cluster.hierarchy import fcluster, linkage
+    """Each row's cluster, from 0, by Ward's method on the directions."""
+    from sklearn.cluster import AgglomerativeClustering
+    from sklearn.preprocessing import normalize
 
-    return fcluster(linkage(_unit(vectors), "ward"), most, "maxclust") - 1
+    return AgglomerativeClustering(min(most, len(vectors))).fit_predict(normalize(vectors))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from casejax.evaluation.embeddings import chance_of_same_type, flatten, same_type
+from casejax.evaluation.embeddings import chance_of_same_type, clusters, nearest, same_type, tsne
 from casejax.inference.loading import load
 
 
@@ -14,10 +14,20 @@ def test_type_accuracy_goes_by_angle_and_not_by_length():
     assert chance_of_same_type(types) == (3 * 2 + 2 * 1) / (5 * 4)
 
 
-def test_the_map_keeps_groups_together():
+def test_tsne_and_clusters_keep_groups_together():
     random, groups = np.random.default_rng(0), np.arange(90) % 6
-    points = flatten(random.normal(size=(6, 20))[groups] + 0.3 * random.normal(size=(90, 20)))
+    vectors = random.normal(size=(6, 20))[groups] + 0.3 * random.normal(size=(90, 20))
+    points = tsne(vectors)
     assert (groups[np.argsort(cdist(points, points))[:, 1]] == groups).all()
+    assert len({*zip(groups, clusters(vectors, 6), strict=True)}) == 6
+
+
+@pytest.mark.parametrize("vectors", [np.ones((3, 4)), np.zeros((9, 4))], ids=["equal", "zero"])
+def test_vectors_that_cannot_be_told_apart(vectors):
+    seeds = np.arange(len(vectors))
+    assert (nearest(vectors, seeds, 2)[0] != seeds[:, None]).all()
+    assert nearest(vectors, seeds, 100)[0].shape == (len(vectors), len(vectors) - 1)
+    assert np.isfinite(tsne(vectors)).all()
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""Where things go in the report's charts. The page's template draws them."""
+"""Where things go in the report's line charts. The page's template draws them."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from casejax.evaluation.calibration import confidence_bins
-from casejax.evaluation.embeddings import clusters, flatten, nearest
 
 Points = Sequence[tuple[float, float]]
 
-MAP_SIZE = 1100, 520
-_MAP_MARGIN = np.array([60, 20])
-_LETTER, _LINE, _LONGEST_LABEL = 6.6, 13, 18
-_COLOURS = 8
 _MOST_POINTS = 300
+_DEV_UNITS = {
+    "accuracy": "Accuracy, from 0 to 1, on the dev questions.",
+    "MRR": "MRR, from 0 to 1, on the dev questions and on clozes from the dev posts.",
+    None: "From 0 to 1: accuracy if the run has 1,000 dev questions or more, "
+    "and otherwise MRR on the dev questions and on clozes from the dev posts.",
+}
 
 
 class Axis(NamedTuple):
@@ -35,16 +36,6 @@ class Chart(NamedTuple):
     y: Axis
     lines: Mapping[str, Points]
     diagonal: bool = False
-
-
-class Dot(NamedTuple):
-    name: str
-    x: float
-    y: float
-    colour: int
-    label: str
-    """Empty where it would cover another."""
-    neighbours: list[str]
 
 
 def round_ticks(low: float, high: float, least_step: float) -> list[float]:
@@ -71,51 +62,43 @@ def calibration_charts(confidence: np.ndarray, right: np.ndarray) -> list[Chart]
     return [
         Chart(
             "Reliability",
-            "On the diagonal, a probability means what it says.",
+            "Top answers, in ten bins by probability. Points below the diagonal mean that the model is too sure.",
             _shares("probability of the top answer"),
             _shares("accuracy"),
             {"": [(confidence[chosen].mean(), right[chosen].mean()) for chosen in binned]},
             diagonal=True,
         ),
         Chart(
-            "Accuracy against coverage",
-            "What comes of answering only the surest questions.",
-            _shares("questions answered"),
+            "Accuracy by share answered",
+            "Accuracy when the model answers only where it is surest. The left end rests on the fewest answers.",
+            _shares("share answered"),
             _shares("accuracy"),
             {"": [(chosen.mean(), right[chosen].mean()) for chosen in surest]},
         ),
     ]
 
 
-def learning_charts(records: Sequence[Mapping[str, Any]]) -> list[Chart]:
-    """A line for each stage of training. A system that learns nothing has no charts."""
+def learning_charts(records: Sequence[Mapping[str, Any]], dev_metric: str | None) -> list[Chart]:
+    """`dev_metric` is "accuracy" or "MRR", or None if it is not known. A system that learns nothing has no charts."""
+    loss_note = "Cross-entropy on the training clozes, in nats. Lower is better. A step is one batch."
+    dev_note = f"{_DEV_UNITS[dev_metric]} Higher is better, and each stage of training keeps its best weights."
     charts = []
-    for key, title, note in (
-        ("loss", "Training loss", "Cross-entropy on the training clozes."),
-        ("dev", "Dev score", "Accuracy, or with few questions MRR. Each stage keeps its best."),
+    for key, title, note, unit in (
+        ("loss", "Training loss", loss_note, "cross-entropy"),
+        ("dev", "Dev score", dev_note, dev_metric or "dev score"),
     ):
         if chosen := [record for record in records if key in record]:
-            lines: dict[str, list[tuple[float, float]]] = {}
-            for record in chosen[:: -(1 + len(chosen) // _MOST_POINTS)][::-1]:
-                lines.setdefault(record["stage"], []).append((record["step"], record[key]))
             values = [record[key] for record in chosen]
-            x = Axis("step", round_ticks(0, chosen[-1]["step"], 1), "{:,.0f}")
-            charts.append(Chart(title, note, x, Axis(key, round_ticks(min(values), max(values), 0.01), "{:g}"), lines))
+            x = Axis("training step", round_ticks(0, chosen[-1]["step"], 1), "{:,.0f}")
+            y = Axis(unit, round_ticks(min(values), max(values), 0.01), "{:g}")
+            charts.append(Chart(title, note, x, y, _lines_by_stage(chosen, key)))
     return charts
 
 
-def entity_map(names: Sequence[str], vectors: np.ndarray) -> list[Dot]:
-    """Earlier names get the first claim to room for a label, which stands above its dot."""
-    if len(names) < 3:
-        return []
-    points = _MAP_MARGIN + flatten(vectors) * (MAP_SIZE - 2 * _MAP_MARGIN)
-    colours, near = clusters(vectors, _COLOURS), nearest(vectors, np.arange(len(names)), 3)[0]
-    taken: list[tuple[float, float, float]] = []
-    dots = []
-    for name, (x, y), colour, others in zip(names, points.round(1).tolist(), colours.tolist(), near, strict=True):
-        label = name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 1]}…"
-        reach = len(label) * _LETTER / 2 + 2
-        if is_free := all(abs(y - at_y) > _LINE or abs(x - at_x) > reach + other for at_x, at_y, other in taken):
-            taken.append((x, y, reach))
-        dots.append(Dot(name, x, y, colour, label if is_free else "", [names[other] for other in others]))
-    return dots
+def _lines_by_stage(records: Sequence[Mapping[str, Any]], key: str) -> Mapping[str, Points]:
+    """A long run is thinned to every nth record, ending on the last."""
+    stride = 1 + len(records) // _MOST_POINTS
+    lines: dict[str, list[tuple[float, float]]] = {}
+    for record in records[(len(records) - 1) % stride :: stride]:
+        lines.setdefault(record["stage"], []).append((record["step"], record[key]))
+    return lines

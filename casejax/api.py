@@ -17,8 +17,7 @@ from casejax.data.rows import is_path, table_file, with_files
 from casejax.encoders.base import InitCell
 from casejax.errors import InputError
 from casejax.inference.predictor import Predictor, check_top_k
-from casejax.model.case import LanguageModel, Prior
-from casejax.model.layers import Dense
+from casejax.model.case import Prior
 from casejax.run.folder import RunFolder
 from casejax.run.loading import load_parts
 from casejax.support.files import atomic_write
@@ -82,13 +81,6 @@ class Model(Predictor):
             saved = RunFolder(draft)
             saved.start(description, contents)
             saved.finish(params, scores)
-
-    @property
-    def embeddings(self) -> jax.Array:
-        """[answers, size]: each answer's output embedding, which is its column of W."""
-        if not (isinstance(self.params, LanguageModel) and isinstance(self.params.output, Dense)):
-            raise InputError(f"{self.run.path} is a {self.blueprint.model.name} run, which has no output embeddings")
-        return self.params.output.weight.T
 
     def neighbors(self, entity: str, top_k: int = 5) -> list[Neighbor]:
         """The answers whose `embeddings` are nearest to that of `entity`, by cosine."""

@@ -1,7 +1,7 @@
 """The search index: the training posts as documents, with their BM25 weights."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 

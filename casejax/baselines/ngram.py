@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -83,7 +83,7 @@ class NgramModel(Collator):
 
     def write_files(self, config: Config, prepared: "Prepared", folder: Path) -> None:
         for length, level in enumerate(estimate(*prepared.post_tokens(), self.order, self.vocabulary.answer_of)):
-            arrays = level._asdict() | {"starts": level.answers.starts, "answers": level.answers.items}
+            arrays: dict[str, Any] = level._asdict() | {"starts": level.answers.starts, "answers": level.answers.items}
             np.savez(folder / f"histories-{length}.npz", **arrays)
 
     def read_files(self, folder: Path) -> None:

@@ -12,9 +12,9 @@ from casejax.baselines.index import Size, write_index
 from casejax.config import Config
 from casejax.data.arrays import Csr, mapped
 from casejax.data.clozes import Context, to_context
-from casejax.encoders.base import Collator
 from casejax.data.keys import keys_of
 from casejax.data.vocabulary import Vocabulary
+from casejax.encoders.base import Collator
 from casejax.support.progress import log
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from casejax.cli.settings import settings_of
 from casejax.config import to_config
 from casejax.errors import InputError
 from casejax.evaluation.compare import compare
-from casejax.evaluation.splits import Splits
 from casejax.evaluation.significance import LEVEL
+from casejax.evaluation.splits import Splits
 from casejax.run.folder import RunFolder
 from casejax.sources.questions import read_questions
 from casejax.training.lineup import train_systems

@@ -1,7 +1,6 @@
 """`casejax neighbors`."""
 
 import argparse
-import difflib
 import unicodedata
 from pathlib import Path
 

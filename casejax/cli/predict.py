@@ -6,11 +6,10 @@ import sys
 
 import msgspec
 
+from casejax.api import Model, load
 from casejax.cli.printing import percent, print_json, print_table
 from casejax.errors import InputError
 from casejax.inference.answers import Explanation
-from casejax.api import Model, load
-from casejax.run.folder import RunFolder
 from casejax.support.progress import log
 from casejax.text.blank import split_at_blank
 

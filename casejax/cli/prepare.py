@@ -4,13 +4,13 @@ import argparse
 
 from casejax.cli.printing import print_json, print_table
 from casejax.cli.settings import settings_of
-from casejax.training.train import plan
+from casejax.training.plan import plan
 
 _SHOWN = 20
 
 
 def main(arguments: argparse.Namespace) -> None:
-    prepared = plan(settings_of(arguments))[1]
+    prepared = plan(settings_of(arguments)).prepared
     manifest = prepared.manifest
     mentions = sorted(zip(prepared.vocabulary.answers, manifest.mentions, strict=True), key=lambda pair: -pair[1])
     commonest = {answer: count for answer, count in mentions[:_SHOWN] if count}

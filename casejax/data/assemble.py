@@ -1,6 +1,5 @@
 """Writes the training arrays: the clozes of posts, then of questions, then of the questions' variants."""
 
-import itertools
 from collections.abc import Sequence
 from pathlib import Path
 

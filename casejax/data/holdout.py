@@ -42,7 +42,7 @@ class ScoredQuestions:
     def copies_in(self, text: HashedSentences) -> tuple[np.ndarray, np.ndarray]:
         """Which questions have a copy in `text`, and which of its sentences are copies."""
         copied, copies = find_copies(self.sentences, text)
-        return copied.reshape(2, -1).any(0), copies
+        return _in_either_form(copied), copies
 
     def copies_among(self, texts: Sequence[list[str]]) -> tuple[np.ndarray, np.ndarray]:
         """As `copies_in`, for texts of any number of sentences each."""
@@ -53,7 +53,12 @@ class ScoredQuestions:
 
     def trained_on(self, fingerprints: np.ndarray) -> np.ndarray:
         """Which questions a run has seen, given the sorted fingerprints of its training sentences."""
-        return self.sentences.hold_any(fingerprints).reshape(2, -1).any(0)
+        return _in_either_form(self.sentences.hold_any(fingerprints))
+
+
+def _in_either_form(found: np.ndarray) -> np.ndarray:
+    as_asked, rejoined = np.split(found, 2)
+    return as_asked | rejoined
 
 
 class TrainingQuestion(NamedTuple):

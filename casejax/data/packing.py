@@ -22,7 +22,7 @@ def stratify(items: np.ndarray, sizes: np.ndarray, batches: int, random: np.rand
 
 
 def balance(items: np.ndarray, costs: np.ndarray, batches: int, random: np.random.Generator) -> np.ndarray:
-    """As `stratify`, but each item, most expensive first, goes to the cheapest batch so far, so that all cost about the same."""
+    """As `stratify`, but for equal costs: each item, the most expensive first, goes to the cheapest batch so far."""
     order = random.permutation(len(items))
     order = order[np.argsort(-costs[order], kind="stable")]
     loads, places = [(0, batch, 0) for batch in range(batches)], []

@@ -22,7 +22,8 @@ class TableIndex:
     ) -> None:
         # One sorted index serves every table, so that a batch needs one search. A table's number leads its keys.
         self._prefixes: dict[str, int] = {}
-        stacks, weights = {}, {}
+        weights: dict[str, np.ndarray] = {}
+        stacks = {}
         keys, rows = [np.zeros(0, np.int64)], [np.zeros(0, np.int32)]
         for stack, members in by_stack(channels).items():
             tables = {channel.table: counts[channel.table] for channel in members}

@@ -8,11 +8,11 @@ import numpy as np
 from casejax.errors import InputError
 from casejax.evaluation.metrics import Outcomes
 from casejax.evaluation.score import outcomes
+from casejax.evaluation.significance import standings
 from casejax.evaluation.splits import Splits, headline_split, is_posts
 from casejax.inference.predictor import Predictor
-from casejax.evaluation.significance import standings
-from casejax.run.loading import load_parts
 from casejax.run.folder import RunFolder
+from casejax.run.loading import load_parts
 from casejax.support.progress import log
 from casejax.training.lineup import release_memory
 

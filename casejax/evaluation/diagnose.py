@@ -15,7 +15,7 @@ from casejax.model.batch import Batch
 from casejax.model.case import LanguageModel
 from casejax.model.params import LANGUAGE_MODEL
 from casejax.model.predict import Ranking, inverse_temperature, rank
-from casejax.model.sparse import Tables, add_rows
+from casejax.model.sparse import Tables
 from casejax.run.description import Description
 from casejax.sources.records import Question
 

@@ -15,6 +15,7 @@ from casejax.errors import InputError
 from casejax.inference.answers import Answer, Answers, Explanation, Tags, to_question, to_questions
 from casejax.inference.dispatch import Dispatcher, power_of_two, rank_batch
 from casejax.model.batch import AnyArray, Batch
+from casejax.model.layers import Dense
 from casejax.model.params import LANGUAGE_MODEL, Params
 from casejax.model.predict import Ranking, calibrated_terms, predict, rank
 from casejax.model.sparse import Channel
@@ -49,6 +50,17 @@ class Predictor:
         model._dispatcher = Dispatcher(len(self.answers), self.collators.values())
         return model
 
+    @property
+    def has_embeddings(self) -> bool:
+        return isinstance(getattr(self.params, "output", None), Dense)
+
+    @property
+    def embeddings(self) -> jax.Array:
+        """[answers, size]: each answer's output embedding, which is its column of W."""
+        if not self.has_embeddings:
+            raise InputError(f"this is a {self.blueprint.model.name} run, which has no output embeddings")
+        return self.params.output.weight.T
+
     def fill(self, text: str, tags: Tags = None, top_k: int = 5, candidates: Iterable[str] | None = None) -> Answers:
         """The best answers for the one blank in `text`. Given `candidates`, probabilities are shared among those."""
         check_top_k(top_k)
@@ -67,7 +79,7 @@ class Predictor:
         return (answers for _, answers in self.answer_all(to_questions(texts, tags), top_k))
 
     def explain(self, text: str, tags: Tags = None, top_k: int = 5) -> Explanation:
-        """The answers of the whole model, of its language model alone and of its counts alone, and each part's share."""
+        """The answers of the whole model, of its language model alone and of its counts alone; and their shares."""
         whole = self.fill(text, tags, top_k)
         batch = self.batch_of([to_question(text, tags)])
         parts = {name: np.asarray(part) for name, part in calibrated_terms(self.params, self.tables, batch).items()}

@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 
 from casejax.errors import InputError
-from casejax.pretrained.bert import Architecture, Bert, Embeddings, Layer, Norm, Transform, empty_bert
 from casejax.model.layers import Dense
+from casejax.pretrained.bert import Architecture, Bert, Embeddings, Layer, Norm, Transform, empty_bert
 from casejax.pretrained.hub import EXAMPLE, fetch, library, read_json
 
 _STATE_SIZE = 0.25

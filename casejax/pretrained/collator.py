@@ -7,9 +7,9 @@ import numpy as np
 
 from casejax.data.arrays import ragged_range
 from casejax.data.clozes import Clozes, Context, context_of
-from casejax.encoders.base import Shard
 from casejax.data.packing import lay_out, spread
 from casejax.data.vocabulary import LEAD, Vocabulary
+from casejax.encoders.base import Shard
 from casejax.pretrained.bert import Pieces
 from casejax.pretrained.splitter import Splitter
 

@@ -92,7 +92,7 @@ class RunFolder:
         description = self.description()
         names = ["vocabulary.json", "questions.json", *(f"tables/{each.table}.npz" for each in description.channels)]
         names += [name for name in ("encoders", FINGERPRINTS) if (self.path / name).exists()]
-        found = {}
+        found: dict[str, Path] = {}
         for name in dict.fromkeys(names):
             with self.reading(name) as path:
                 found |= {file.relative_to(self.path).as_posix(): file for file in files_under(path)}

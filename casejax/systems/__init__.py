@@ -60,7 +60,7 @@ _SCORERS: dict[str, Callable[..., Collator]] = {
     },
 }
 _READERS = {f"ga-{suffix}": partial(GatedAttentionReader, size=size) for suffix, size in _SIZES.items()}
-_COLLATORS = {**ENCODERS, **_SCORERS, **_READERS, PRETRAINED: _pretrained}
+_COLLATORS: dict[str, Callable[..., Collator]] = {**ENCODERS, **_SCORERS, **_READERS, PRETRAINED: _pretrained}
 
 
 @dataclasses.dataclass(frozen=True)

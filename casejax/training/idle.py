@@ -43,7 +43,7 @@ def refusal(key: str, reason: str) -> InputError:
 
 
 def _idle_in_data(config: Config) -> dict[str, str]:
-    idle = {}
+    idle: dict[str, str] = {}
     if not config.data.site:
         idle |= dict.fromkeys(["data.site_url", "data.site_date"], "it is for downloading the site of data.site")
     if not config.data.folds:

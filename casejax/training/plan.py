@@ -121,9 +121,9 @@ def check_can_learn(planned: Plan) -> None:
     needed = _FEWEST_CLOZES if any(planned.splits.values()) else FEWEST_TO_HOLD_OUT
     if clozes < needed or answers < 2:
         raise InputError(
-            f"there is too little to learn from: the training text mentions {answers} of the {len(mentions):,} possible "
-            f"answers, {clozes} times in all, and at least {needed} mentions of two answers are needed. Add posts, "
-            "or list more answers in data.candidates; `casejax prepare` shows what was read"
+            f"there is too little to learn from: the training text mentions {answers} of the {len(mentions):,} "
+            f"possible answers, {clozes} times in all, and at least {needed} mentions of two answers are needed. "
+            "Add posts, or list more answers in data.candidates; `casejax prepare` shows what was read"
         )
 
 

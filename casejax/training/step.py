@@ -83,7 +83,8 @@ def make_step(config: StepConfig, mesh: Mesh) -> Callable[[State, Tables, Exampl
             rate = jnp.asarray(config.adagrad_multiplier * config.schedule(state.step), words.dtype)
             tokens = jax.tree.leaves(tokens_of(examples.batch))
             for rows, row_gradients in zip(tokens, jax.tree.leaves(vector_gradients), strict=True):
-                words, sums = row_adagrad(words, sums, *over_devices(jax.lax.all_gather, (rows, row_gradients)), rate)
+                rows, row_gradients = over_devices(jax.lax.all_gather, (rows, row_gradients))
+                words, sums = row_adagrad(words, sums, rows, row_gradients, rate)
         return State(params.replace(words=words), optimizer, sums, state.step + 1), over_devices(jax.lax.psum, loss)
 
     copied, split = jax.P(), jax.P(AXIS)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from casejax.evaluation.calibration import confidence_bins
+from casejax.evaluation.metrics import confidence_bins
 
 Points = Sequence[tuple[float, float]]
 

@@ -13,7 +13,7 @@ from casejax.evaluation.report.charts import calibration_charts, learning_charts
 from casejax.evaluation.report.entity_map import EntityMap, entity_map
 from casejax.evaluation.report.render import Data, Mistake, Report
 from casejax.evaluation.report.thresholds import WANTED_ACCURACIES, lowest_threshold
-from casejax.inference.predictor import Model
+from casejax.inference.predictor import Predictor
 from casejax.run.folder import RunFolder
 from casejax.run.metrics import read_metrics
 from casejax.sources.records import Question
@@ -24,7 +24,7 @@ _MOST_MISTAKES = 5000
 
 def gather(
     run: RunFolder,
-    model: Model,
+    model: Predictor,
     questions: Sequence[Question],
     as_posts: bool,
     found: Outcomes,
@@ -76,13 +76,11 @@ def _file_names(paths: Sequence[str]) -> str:
     return f"{names} and {len(paths) - 3} more" if len(paths) > 3 else names
 
 
-def _map(model: Model, mentions: np.ndarray) -> EntityMap | None:
-    if model.params.output is None:
-        return None
-    return entity_map(model.answers, np.asarray(model.params.output.weight).T, mentions)
+def _map(model: Predictor, mentions: np.ndarray) -> EntityMap | None:
+    return entity_map(model.answers, np.asarray(model.embeddings), mentions) if model.has_embeddings else None
 
 
-def _mistakes(model: Model, questions: Sequence[Question], as_posts: bool, found: Outcomes) -> list[Mistake]:
+def _mistakes(model: Predictor, questions: Sequence[Question], as_posts: bool, found: Outcomes) -> list[Mistake]:
     surest = np.argsort(-found.probabilities[:, 0], kind="stable")
     rows = surest[found.ranks[surest] != 1][:_MOST_MISTAKES].tolist()
     mistakes = []

@@ -3,6 +3,7 @@
 import hashlib
 import http.client
 import re
+import urllib.error
 import urllib.request
 from pathlib import Path
 
@@ -59,6 +60,8 @@ def download_site(site: str, base_url: str) -> list[Path]:
                 finally:
                     partial.unlink(missing_ok=True)
         except (OSError, ValueError, http.client.HTTPException) as error:
+            if isinstance(error, urllib.error.HTTPError):
+                error.close()
             cause = "it is not a whole 7z archive" if isinstance(error, InputError) else error
             raise InputError(
                 f"data.site: {site!r} is no file or folder, and downloading {url} failed: {cause}."

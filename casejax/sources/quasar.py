@@ -5,29 +5,20 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from casejax.errors import InputError
 from casejax.sources import prose
-from casejax.sources.files import find_file, read_lines
-from casejax.sources.questions import head_of
-from casejax.sources.records import SPLITS, Tally
-from casejax.sources.spool import (
-    FATES,
-    REPEATED,
-    Corpus,
-    MapParts,
-    Part,
-    batches,
-    digest,
-    make_labels,
-    part_paths,
-    write_part,
-)
+from casejax.sources.files import find_file, plain_name, read_lines
+from casejax.sources.records import Tally
+from casejax.sources.spool import Corpus, MapParts, Part, batches, make_labels, part_paths, write_part
+from casejax.sources.tags import split_tags
 
+_SENTENCES, _THREAD_TAGS = "qaSentences.tsv", "tagsByThread.tsv"
 _THREAD = re.compile(r"\d{1,17}")
+_SENTENCE_ID = re.compile(r"(?P<post>(?P<thread>\d{1,17})(?:[qa]\d*)?(?:c\d+)?)(?:s\d+)?")
 # Keeps these labels apart from those of a dump read in the same run.
 _FIRST_LABEL = 1 << 62
 
@@ -35,10 +26,6 @@ _FIRST_LABEL = 1 << 62
 class _Contexts(msgspec.Struct):
     uid: str
     contexts: list[tuple[float, str]]
-
-
-def _contexts_file(folder: Path, kind: str, split: str) -> Path | None:
-    return find_file(folder / "contexts" / kind, f"{split}_contexts.json")
 
 
 def _read_contexts(path: Path) -> Iterator[tuple[str, list[str]]]:
@@ -55,116 +42,109 @@ def _read_contexts(path: Path) -> Iterator[tuple[str, list[str]]]:
 
 def read_contexts(folder: Path | str, kind: Literal["short", "long"], split: str) -> Iterator[tuple[str, list[str]]]:
     """Each question's uid and its retrieved texts, best first."""
-    path = _contexts_file(Path(folder), kind, split)
+    path = find_file(Path(folder, "contexts", kind), f"{split}_contexts.json")
     if path is None:
         raise InputError(f"{folder}: has no contexts/{kind}/{split}_contexts.json.gz")
     return _read_contexts(path)
 
 
-def _tagged_corpus(folder: Path) -> list[Path]:
-    """The sentences and their tags. They are a separate download, so they may have a folder of their own."""
-    for place in [folder, *sorted(folder.glob("*/"))]:
-        if sentences := find_file(place, "qaSentences.tsv"):
-            if not (tags := find_file(place, "tagsByThread.tsv")):
-                raise InputError(f"data.quasar: {sentences} needs tagsByThread.tsv beside it")
-            return [sentences, tags]
-    return []
+def _find_below(folder: Path, patterns: list[str], name: str) -> Path | None:
+    """The one file of this name, plain or compressed, in the first of the places that has any."""
+    any_case = "".join(f"[{letter.lower()}{letter.upper()}]" for letter in name)
+    for pattern in patterns:
+        found = sorted(path for path in folder.glob(f"{pattern}{any_case}*") if plain_name(path).name == name.lower())
+        if len({path.parent for path in found}) > 1:
+            raise InputError(f"data.quasar: found {found[0]} and {found[-1]}: name one in data.quasar_sentences")
+        if found:
+            return found[0]
+    return None
 
 
-def _contexts_files(folder: Path) -> list[Path]:
-    """Short contexts are sentences of the long ones, so reading both would count them twice."""
-    found = (_contexts_file(folder, "long", split) or _contexts_file(folder, "short", split) for split in SPLITS)
-    return list(filter(None, found))
+def find_sentences(release: Path) -> Path | None:
+    """The corpus is a separate download, which may be unpacked inside the release or beside it."""
+    inside = _find_below(release, ["", "*/", "*/*/"], _SENTENCES)
+    return inside or _find_below(release.resolve().parent, ["", "*/"], _SENTENCES)
 
 
-def corpus_files(folder: Path) -> list[Path]:
-    return _tagged_corpus(folder) or _contexts_files(folder)
+def find_thread_tags(sentences: Path) -> Path | None:
+    return find_file(sentences.parent, _THREAD_TAGS)
 
 
-def _fields(path: Path, fates: Counter[str], maxsplit: int) -> Iterator[tuple[int, list[str]]]:
+def no_corpus(release: Path) -> InputError:
+    return InputError(
+        f"data.quasar: there is no {_SENTENCES} in {release} or beside it. The release holds no corpus, and its "
+        'contexts give away answers, so they are not trained on. Download the "SO Scrape" from '
+        "curtis.ml.cmu.edu/gnat/software and unpack it there, or name its file in data.quasar_sentences"
+    )
+
+
+class _Sentence(NamedTuple):
+    thread: int
+    post: str
+    tags: str
+    text: str
+    line: int
+
+
+def _sentences(path: Path, fates: Counter[str]) -> Iterator[_Sentence]:
     for number, line in enumerate(read_lines(path), 1):
-        if line.strip():
-            yield number, line.split("\t", maxsplit)
-        else:
-            fates["empty"] += 1
-
-
-def _sentences(path: Path, fates: Counter[str]) -> Iterator[tuple[int, str]]:
-    for number, fields in _fields(path, fates, 3):
+        fields = line.split("\t", 3)
         if fields[0] != "sent":
-            fates["not a sentence"] += 1
-        elif len(fields) == 4 and (thread := _THREAD.match(fields[1])):
+            fates["not a sentence" if line.strip() else "empty"] += 1
+        elif len(fields) < 4:
+            fates["fewer than four fields"] += 1
+        elif match := _SENTENCE_ID.fullmatch(fields[1].strip()):
             fates["kept"] += 1
-            yield int(thread[0]), fields[3]
+            yield _Sentence(int(match["thread"]), match["post"], fields[2], fields[3], number)
         else:
-            raise InputError(f"{path}, line {number}: needs four fields, the second starting with a thread's number")
-
-
-def _thread_tags(path: Path, fates: Counter[str]) -> Iterator[tuple[int, list[str]]]:
-    for number, cells in _fields(path, fates, 2):
-        fields = cells if "".join(cells[2:]).strip() else cells[:2]
-        if len(fields) == 2 and _THREAD.fullmatch(fields[0].strip()) and fields[1].strip():
-            fates["kept"] += 1
-            yield _FIRST_LABEL + int(fields[0]), [fields[1].strip()]
-        elif number == 1 and len(fields) == 2:
-            fates["header"] += 1
-        else:
-            raise InputError(f"{path}, line {number}: needs a thread's number, a tab and one tag")
+            raise InputError(f"{path}, line {number}: the id {fields[1][:40]!r} is not like 12s0, 12q12s0 or 12a34c5s0")
     if not fates["kept"]:
-        raise InputError(f"{path}: has no tags, so no sentence would have any: copy or download it again")
+        raise InputError(f"{path}: has no sentences: each needs 'sent', an id, the tags and the text, between tabs")
 
 
-def _spool_threads(job: tuple[Path, list[tuple[int, str]]]) -> Part:
-    path, runs = job
-    texts = ["\n".join(filter(None, map(prose.from_title, text.split("\n")))) for _, text in runs]
-    threads = [thread for thread, _ in runs]
-    return write_part(path, texts, make_labels([]), thread=threads, label=[_FIRST_LABEL + each for each in threads])
+def _thread_tags(path: Path, fates: Counter[str]) -> Iterator[tuple[int, tuple[str, ...]]]:
+    for number, line in enumerate(read_lines(path), 1):
+        thread, _, tag = (field.strip() for field in line.partition("\t"))
+        if not line.strip():
+            fates["empty"] += 1
+        elif not _THREAD.fullmatch(thread) and number == 1:
+            fates["header"] += 1
+        elif not _THREAD.fullmatch(thread) or "\t" in tag:
+            raise InputError(f"{path}, line {number}: needs a thread's number, a tab and one tag")
+        elif not tag:
+            fates["empty tag"] += 1
+        else:
+            fates["kept"] += 1
+            yield _FIRST_LABEL + int(thread), split_tags(tag, f"{path}, line {number}")
+    if not fates["kept"]:
+        raise InputError(f"{path}: has no tags: copy or download it again, or remove it")
 
 
-def _spool_tagged(sentences: Path, tags: Path, paths: Iterator[Path], map_parts: MapParts, tally: Tally) -> list[Part]:
-    lists = batches(_thread_tags(tags, tally.of(tags.name)), lambda _: 0)
-    parts = [write_part(next(paths), [], make_labels(batch)) for batch in lists]
-    # A run of one thread's sentences is one post. The cap keeps a part small, however long a thread is.
-    groups = itertools.groupby(_sentences(sentences, tally.of(sentences.name)), lambda row: row[0])
-    runs = ((key, "".join(text for _, text in run)) for key, rows in groups for run in batches(rows, _length))
-    kinds = [tally.of(f"{sentences.name}: threads")]
-    jobs = zip(paths, batches(runs, _length), strict=False)
-    return parts + [part._replace(kinds=kinds) for part in map_parts(_spool_threads, jobs)]
+def _posts(sentences: Iterator[_Sentence]) -> Iterator[_Sentence]:
+    """Joins the sentences of each question, answer or comment. A very long one comes in several pieces."""
+    for _, group in itertools.groupby(sentences, lambda sentence: (sentence.post, sentence.tags)):
+        for piece in batches(group, lambda sentence: len(sentence.text)):
+            yield piece[0]._replace(text="".join(sentence.text for sentence in piece))
 
 
-def _length(row: tuple[object, str]) -> int:
-    return len(row[1])
+def _spool_posts(job: tuple[Path, list[_Sentence], str]) -> Part:
+    path, posts, name = job
+    texts = ["\n".join(filter(None, map(prose.from_title, post.text.split("\n")))) for post in posts]
+    lines = {(post.thread, post.tags): post.line for post in posts}
+    labels = make_labels(
+        (_FIRST_LABEL + thread, split_tags(tags.strip(), f"{name}, line {line}", by_space=True))
+        for (thread, tags), line in lines.items()
+    )
+    threads = [post.thread for post in posts]
+    return write_part(path, texts, labels, thread=threads, label=[_FIRST_LABEL + thread for thread in threads])
 
 
-def _headed_contexts(path: Path) -> Iterator[tuple[str, str]]:
-    for uid, texts in _read_contexts(path):
-        if not (head := head_of(uid)):
-            raise InputError(f"{path}: the uid {uid[:80]!r} does not name its tag, as head@answer@offset does")
-        yield from ((head, text) for text in texts)
-
-
-def _spool_contexts(job: tuple[Path, list[tuple[str, str]]]) -> tuple[Part, int]:
-    path, contexts = job
-    # The questions of one head have much the same contexts, and they stand together.
-    distinct = dict.fromkeys(contexts)
-    posts = [(head, prose.from_title(text)) for head, text in distinct]
-    # The text is the label, so that a context retrieved for several heads has them all.
-    keys = [digest(f"context {text}") for _, text in posts]
-    labels = make_labels((key, [head]) for key, (head, _) in zip(keys, posts, strict=True))
-    return write_part(path, [text for _, text in posts], labels, label=keys), len(contexts) - len(distinct)
-
-
-def spool_release(release: Path, folder: Path, map_parts: MapParts, tally: Tally) -> Corpus:
+def spool_sentences(sentences: Path, tags: Path | None, folder: Path, map_parts: MapParts, tally: Tally) -> Corpus:
+    """A thread has the tags that its sentences list, and any more that the file of `tags` gives it."""
     paths = part_paths(folder)
-    if corpus := _tagged_corpus(release):
-        return Corpus(_spool_tagged(corpus[0], corpus[1], paths, map_parts, tally))
-    parts = []
-    for path in _contexts_files(release):
-        fates = tally.of(f"{path.relative_to(release)}: contexts")
-        jobs = zip(paths, batches(_headed_contexts(path), _length), strict=False)
-        for part, repeats in map_parts(_spool_contexts, jobs):
-            parts.append(part._replace(kinds=[fates]))
-            fates += Counter({FATES[REPEATED]: repeats})
-    instead = "each context is a post tagged by its question's head" if parts else "no contexts, so it gives no posts"
-    tally.notes.append(f"{release} has no qaSentences.tsv{': ' if parts else ' and '}{instead}")
-    return Corpus(parts)
+    pairs = batches(_thread_tags(tags, tally.of(tags.name)), lambda _: 0) if tags else ()
+    only_tags = [write_part(next(paths), [], make_labels(batch)) for batch in pairs]
+    posts = _posts(_sentences(sentences, tally.of(sentences.name)))
+    jobs = zip(paths, batches(posts, lambda post: len(post.text)), itertools.repeat(str(sentences)))
+    kinds = [tally.of(f"{sentences.name}: posts")]
+    return Corpus([part._replace(kinds=kinds) for part in map_parts(_spool_posts, jobs)] + only_tags)

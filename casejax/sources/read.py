@@ -28,6 +28,24 @@ def _release(data: DataConfig) -> Path | None:
     return _path(data, "quasar", data.quasar, folder=True) if data.quasar else None
 
 
+def _quasar_corpus(data: DataConfig) -> tuple[Path | None, Path | None]:
+    """The file of sentences, and the optional file of their threads' tags."""
+    release = _release(data)
+    if data.quasar_sentences:
+        sentences: Path | None = _path(data, "quasar_sentences", data.quasar_sentences)
+    else:
+        sentences = quasar.find_sentences(release) if release else None
+    if sentences is None:
+        if release and not (data.site or data.posts or data.docstrings):
+            raise quasar.no_corpus(release)
+        if data.quasar_tags:
+            raise InputError("data.quasar_tags: there are no sentences to tag: name them in data.quasar_sentences")
+        return None, None
+    if data.quasar_tags:
+        return sentences, _path(data, "quasar_tags", data.quasar_tags)
+    return sentences, quasar.find_thread_tags(sentences)
+
+
 def _site_tables(data: DataConfig) -> dict[str, site.Table]:
     return site.find_tables(data.site, data.path(), data.site_url) if data.site else {}
 
@@ -46,14 +64,15 @@ def _candidates_file(data: DataConfig) -> Path | None:
 
 def input_files(data: DataConfig) -> list[Path]:
     """Every local file that the material depends on. A site given by name is downloaded first."""
-    if not (data.site or data.posts or data.docstrings or data.quasar):
+    if not (data.site or data.posts or data.docstrings or data.quasar or data.quasar_sentences):
         raise InputError("no corpus is named: set data.site, data.posts, data.docstrings or data.quasar")
     named = {"posts": data.posts, "counts": data.counts, "definitions": [data.definitions], "synonyms": [data.synonyms]}
     files = [_path(data, key, name) for key, names in named.items() for name in names if name]
     files += filter(None, [_candidates_file(data), *_question_files(data).values()])
     files += [path for name in data.docstrings for path, _ in docstrings.find_modules(name, data.path())]
-    files += quasar.corpus_files(release) if (release := _release(data)) else []
-    files += sorted(release.glob("contexts/*/*.json*")) if release else []
+    files += filter(None, _quasar_corpus(data))
+    if release := _release(data):
+        files += sorted(release.glob("contexts/*/*.[jJ][sS][oO][nN]*"))
     files += [table.path for table in _site_tables(data).values()]
     return list(dict.fromkeys(files))
 
@@ -66,8 +85,9 @@ def _spool_corpora(
         yield posts.spool_table(path, columns, spool / f"posts-{number}", map_parts, tally.of(name))
     if tables := _site_tables(data):
         yield dump.spool_dump(tables, spool / "site", map_parts, tally)
-    if release := _release(data):
-        yield quasar.spool_release(release, spool / "quasar", map_parts, tally)
+    sentences, thread_tags = _quasar_corpus(data)
+    if sentences:
+        yield quasar.spool_sentences(sentences, thread_tags, spool / "quasar", map_parts, tally)
     if data.docstrings:
         yield docstrings.spool_docstrings(data.docstrings, data.path(), spool / "docstrings", map_parts, tally)
 

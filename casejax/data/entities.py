@@ -7,7 +7,7 @@ from casejax.errors import InputError
 from casejax.sources.records import Material
 from casejax.text.everyday import EVERYDAY_WORDS
 from casejax.text.mentions import Lexicon, build_lexicon
-from casejax.text.tokens import slug
+from casejax.text.tokens import check_name, slug
 
 MOST_ANSWERS = 200_000
 MOST_ENTITIES = 500_000
@@ -35,6 +35,8 @@ def find_entities(material: Material) -> Entities:
     names = {*material.tags, *(definition.tag for definition in material.definitions)}
     names.update(*(table.names for table in material.counts))
     names.update(*(question.tags for question in material.questions.get("train", ())))
+    for name in (*names, *answers.values(), *material.synonyms, *material.synonyms.values()):
+        check_name(name, "the data")
     tags = {*map(slug, names), *synonyms.values()} - synonyms.keys()
     for what, count, limit in ("candidates", len(answers), MOST_ANSWERS), ("different tags", len(tags), MOST_ENTITIES):
         if count > limit:

@@ -24,6 +24,7 @@ from casejax.sources.spool import (
 )
 from casejax.sources.tags import split_tags
 from casejax.sources.xml_rows import Piece, number, parse_rows, place, split_xml
+from casejax.text.tokens import check_name
 
 _QUESTIONS, _ANSWERS, _EXCERPTS = "Posts.xml: questions", "Posts.xml: answers", "Posts.xml: tag excerpts"
 _OTHERS = "Posts.xml: other rows"
@@ -91,7 +92,7 @@ def _read_tags(table: Table, fates: Counter[str]) -> list[tuple[str, int]]:
     tags = []
     for piece in _pieces(table):
         for row in parse_rows(piece):
-            name = row.get("TagName", "").strip()
+            name = check_name(row.get("TagName", "").strip(), place(piece, row))
             fates["kept" if name else "no name"] += 1
             if name:
                 tags.append((name, number(piece, row, "ExcerptPostId")))

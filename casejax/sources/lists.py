@@ -15,6 +15,7 @@ from casejax.sources.files import read_lines
 from casejax.sources.objects import ITEM, Row
 from casejax.sources.records import Definition, PairCounts
 from casejax.sources.tables import read_rows
+from casejax.text.tokens import LONGEST_NAME, check_name
 
 T = TypeVar("T")
 
@@ -28,10 +29,16 @@ def distinct(items: Iterable[T], fates: Counter[str]) -> list[T]:
 
 
 def _full_rows(path: Path, shape: shapes.Shape, columns: Mapping[str, str], fates: Counter[str]) -> Iterator[Row]:
+    """The rows that have every cell. All cells but a `text` are short."""
     for line, cells in read_rows(path, shape, columns, fates):
+        joined = "".join(cells)
+        if len(joined) > LONGEST_NAME:
+            for column, cell in zip(shape.columns, cells, strict=True):
+                if column != "text":
+                    check_name(cell, f"{path}, line {line}")
         if not all(cells):
             fates[f"no {list(shape.columns)[cells.index('')]}"] += 1
-        elif ITEM in "".join(cells):
+        elif ITEM in joined:
             raise InputError(f"{path}, line {line}: a cell holds a list: give each value a row of its own")
         else:
             yield line, cells
@@ -43,7 +50,7 @@ def read_definitions(path: Path, columns: Mapping[str, str], fates: Counter[str]
 
 
 def read_candidates(path: Path, fates: Counter[str]) -> list[str]:
-    lines = [line.strip() for line in read_lines(path)]
+    lines = [check_name(line.strip(), f"{path}, line {number}") for number, line in enumerate(read_lines(path), 1)]
     fates += Counter(empty=lines.count(""))
     if not any(lines):
         raise InputError(f"{path}: has no candidates: write one answer a line")

@@ -13,6 +13,7 @@ from casejax.sources.shapes import QUESTIONS
 from casejax.sources.tables import read_rows
 from casejax.sources.tags import spaces_separate, split_tags
 from casejax.text.blank import split_at_blank
+from casejax.text.tokens import check_name
 
 _SPLIT_FILE = re.compile(r"(?:questions[-_.])?(train|dev|test|valid|validation|val)(?:[-_.]questions)?\.\w+")
 _QUASAR_UID = re.compile(r"([^@]+)@[^@]+@-?\d+")
@@ -40,8 +41,10 @@ def read_questions(
             raise InputError(f"{name}, line {line}: {error}") from None
         if answer.count(ITEM) > 1 or (need_answers and not answer):
             raise InputError(f"{name}, line {line}: needs exactly one answer, in a column named 'answer'")
-        own_tags = (head,) if head else split_tags(tags, f"{name}, line {line}", by_space)
-        yield Question(text, own_tags, answer.lstrip(ITEM), uid)
+        own_tags = (
+            (check_name(head, f"{name}, line {line}"),) if head else split_tags(tags, f"{name}, line {line}", by_space)
+        )
+        yield Question(text, own_tags, check_name(answer.lstrip(ITEM), f"{name}, line {line}"), uid)
 
 
 def split_files(folder: Path) -> dict[str, Path]:

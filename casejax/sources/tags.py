@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from casejax.errors import InputError
 from casejax.sources import limits
 from casejax.sources.objects import ITEM, Row
+from casejax.text.tokens import LONGEST_NAME, check_name
 
 _SEPARATED = re.compile(rf"[,;|{ITEM}]|^[<\[]")
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
-_ROWS_TO_SEE = 10_000
+_ROWS_TO_SEE, _CHARACTERS_TO_SEE = 10_000, 16_000_000
 
 
 def split_tags(cell: str, place: str, by_space: bool = False) -> tuple[str, ...]:
@@ -30,6 +31,9 @@ def split_tags(cell: str, place: str, by_space: bool = False) -> tuple[str, ...]
     distinct = tuple(dict.fromkeys(filter(None, map(str.strip, tags))))
     if len(distinct) > limits.TAGS_ON_A_POST:
         raise InputError(f"{place}: has {len(distinct):,} tags, and the limit is {limits.TAGS_ON_A_POST:,}")
+    if len(cell) > LONGEST_NAME:
+        for tag in distinct:
+            check_name(tag, place)
     return distinct
 
 
@@ -40,7 +44,12 @@ def spaces_separate(rows: Iterable[Row], column: int) -> tuple[bool, Iterator[Ro
     most such cells have capitals.
     """
     rows = iter(rows)
-    first = list(itertools.islice(rows, _ROWS_TO_SEE))
+    first, characters = [], 0
+    for row in itertools.islice(rows, _ROWS_TO_SEE):
+        first.append(row)
+        characters += sum(map(len, row[1]))
+        if characters > _CHARACTERS_TO_SEE:
+            break
     cells = [row[column] for _, row in first]
     spaced = [cell for cell in cells if " " in cell]
     names = 2 * sum(cell != cell.lower() for cell in spaced) > len(spaced)

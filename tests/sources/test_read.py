@@ -1,5 +1,6 @@
 import json
 import multiprocessing
+import operator
 from concurrent.futures import ProcessPoolExecutor
 
 import pytest
@@ -8,6 +9,7 @@ from casejax.config import DataConfig
 from casejax.errors import InputError
 from casejax.sources import spool
 from casejax.sources.read import input_files
+from casejax.sources.tags import spaces_separate
 
 
 def test_tables_share_threads_and_repeats_go(write, read):
@@ -109,3 +111,35 @@ def test_bad_input_names_the_cause(write, read, keys, message):
     write("n.csv", "context,answer,count\na,b,1.234\n")
     with pytest.raises(InputError, match=message):
         read(**{"posts": ("t.csv",), **keys})
+
+
+LONG = "a-" * 100 + "z"
+
+
+@pytest.mark.parametrize(
+    ("keys", "name", "content"),
+    [
+        ({"posts": ("x.csv",)}, "x.csv", f"text,tags\nHello,b|{LONG}\n"),
+        ({"candidates": "x.txt"}, "x.txt", f"b\n{LONG}\n"),
+        ({"synonyms": "x.csv"}, "x.csv", f"alias,tag\n{LONG},b\n"),
+        ({"definitions": "x.csv"}, "x.csv", f"tag,text\n{LONG},{LONG * 2}\n"),
+        ({"counts": ("x.csv",)}, "x.csv", f"context,answer,count\nb,{LONG},1\n"),
+        ({"questions": "q"}, "q/dev.csv", f"question,answer\na ___,{LONG}\n"),
+    ],
+    ids=["tag", "candidate", "synonym", "term", "count", "answer"],
+)
+def test_names_have_a_limit(write, read, keys, name, content):
+    write("t.csv", "text\nHello\n")
+    write(name, content.replace("-z", "z"))
+    assert read(**{"posts": ("t.csv",), **keys})[1][0].text == "Hello"
+    write(name, content)
+    with pytest.raises(InputError, match=r"line 2: the name .* has 201 characters, and the limit is 200"):
+        read(**{"posts": ("t.csv",), **keys})
+
+
+def test_only_so_much_text_is_held_to_judge_the_tags():
+    rows = iter([(1, ["a" * 1_000_000, "x y"])] * 100)
+    by_space, again = spaces_separate(rows, 1)
+    assert by_space
+    assert operator.length_hint(rows) > 80
+    assert len(list(again)) == 100

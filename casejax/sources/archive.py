@@ -28,6 +28,24 @@ def member_sizes(path: Path) -> dict[str, int]:
         return {member.filename: member.uncompressed for member in archive.list() if not member.is_directory}
 
 
+def opens(path: Path) -> bool:
+    """Whether the archive's index, which stands at its end, can be read."""
+    try:
+        member_sizes(path)
+    except InputError:
+        return False
+    return True
+
+
+def is_intact(path: Path) -> bool:
+    """Whether every member unpacks to its checksum. This takes as long as reading them all."""
+    try:
+        with _opened(path) as archive:
+            return archive.testzip() is None
+    except InputError:
+        return False
+
+
 class _Sink:
     """Both the factory and the writer that py7zr asks for."""
 

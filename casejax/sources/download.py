@@ -5,13 +5,14 @@ import http.client
 import re
 import urllib.error
 import urllib.request
+from collections.abc import Iterable
 from pathlib import Path
 
 import filelock
 
 from casejax.config import cache_folder
 from casejax.errors import InputError
-from casejax.sources.archive import member_sizes
+from casejax.sources.archive import is_intact, member_sizes, opens
 from casejax.support.progress import progress
 
 _OWN_DOMAINS = {
@@ -47,13 +48,13 @@ def download_site(site: str, base_url: str) -> list[Path]:
     base_url = base_url.rstrip("/")
     folder = cache_folder() / "sites" / hashlib.sha256(base_url.encode()).hexdigest()[:12]
     paths = [folder / name for name in _archive_names(site.lower())]
-    for path in (path for path in paths if not path.exists()):
+    for path in (path for path in paths if not opens(path)):
         url, partial = f"{base_url}/{path.name}", path.with_suffix(".partial")
         try:
             folder.mkdir(parents=True, exist_ok=True)
             with filelock.FileLock(path.with_suffix(".lock")):
                 try:
-                    if not path.exists():
+                    if not opens(path):
                         _fetch(url, partial)
                         member_sizes(partial)
                         partial.replace(path)
@@ -68,3 +69,11 @@ def download_site(site: str, base_url: str) -> list[Path]:
                 " Check the name and data.site_url, or give the path of a dump"
             ) from None
     return paths
+
+
+def discard_damaged(paths: Iterable[Path]) -> bool:
+    """Deletes those of the archives that are our own downloads and are damaged. Returns whether there were any."""
+    damaged = [path for path in paths if path.is_relative_to(cache_folder() / "sites") and not is_intact(path)]
+    for path in damaged:
+        path.unlink(missing_ok=True)
+    return bool(damaged)

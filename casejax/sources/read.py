@@ -8,6 +8,7 @@ from casejax.config import DataConfig
 from casejax.errors import InputError
 from casejax.sources import docstrings, dump, lists, posts, quasar, site
 from casejax.sources.choose import choose_posts
+from casejax.sources.download import discard_damaged
 from casejax.sources.files import find_file
 from casejax.sources.questions import read_questions, split_files
 from casejax.sources.records import SPLITS, Material, Question, Tally
@@ -77,14 +78,29 @@ def input_files(data: DataConfig) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
+def _spool_site(data: DataConfig, folder: Path, map_parts: MapParts, tally: Tally) -> Corpus:
+    """Damage inside an archive shows only as it is read. A download that has some is fetched again, once."""
+    tables, attempt = _site_tables(data), Tally()
+    try:
+        corpus = dump.spool_dump(tables, folder, map_parts, attempt)
+    except InputError:
+        if not discard_damaged({table.path for table in tables.values()}):
+            raise
+        return dump.spool_dump(_site_tables(data), folder.with_name("site-again"), map_parts, tally)
+    tally.rows |= attempt.rows
+    tally.notes += attempt.notes
+    return corpus
+
+
 def _spool_corpora(
     data: DataConfig, columns: Renames, spool: Path, map_parts: MapParts, tally: Tally
 ) -> Iterator[Corpus]:
     for number, name in enumerate(data.posts):
         path = _path(data, "posts", name)
         yield posts.spool_table(path, columns, spool / f"posts-{number}", map_parts, tally.of(name))
-    if tables := _site_tables(data):
-        yield dump.spool_dump(tables, spool / "site", map_parts, tally)
+    columns.check()
+    if data.site:
+        yield _spool_site(data, spool / "site", map_parts, tally)
     sentences, thread_tags = _quasar_corpus(data)
     if sentences:
         yield quasar.spool_sentences(sentences, thread_tags, spool / "quasar", map_parts, tally)
@@ -122,7 +138,6 @@ def read_material(data: DataConfig, spool: Path, map_parts: MapParts = map) -> M
     before = set(tally.rows)
     tally.notes += [f"{file} has no usable rows" for file, fates in tally.rows.items() if not fates["kept"]]
     corpora = list(_spool_corpora(data, columns, spool, map_parts, tally))
-    columns.check()
     paths, tags = choose_posts([part for corpus in corpora for part in corpus.parts], data.top_threads)
     if not paths:
         told = [f"{file}: {dict(fates) or 'no rows'}" for file, fates in tally.rows.items() if file not in before]

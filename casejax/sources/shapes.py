@@ -55,12 +55,29 @@ class Renames(dict[str, str]):
 
     def __init__(self, columns: Mapping[str, str]) -> None:
         super().__init__(columns)
-        self.found: dict[str, bool] = {}
+        self.used: set[str] = set()
 
     def check(self) -> None:
-        for theirs, found in self.found.items():
-            if not found:
-                raise InputError(f"data.columns: no table has a column named {theirs!r}: check its spelling")
+        for ours, theirs in _pairs(self, POSTS):
+            if _fold(theirs) not in self.used:
+                raise InputError(
+                    f"data.columns: no table has a column named {theirs!r} to read as {ours!r}: "
+                    "check its spelling, or remove it"
+                )
+
+
+def _pairs(renames: Mapping[str, str], shape: Shape) -> list[tuple[str, str]]:
+    """Each of our names, folded, with the user's, whichever way round they were given."""
+    shapes = [*_SHAPES, shape]
+    main = {_fold(ours) for each in shapes for ours in each.columns}
+    known = {name for each in shapes for ours in each.columns for name in _spellings(each, ours)}
+    pairs = []
+    for key, value in renames.items():
+        backwards = _fold(key) not in known or (_fold(key) not in main and _fold(value) in main)
+        if backwards and _fold(value) not in known:
+            raise InputError(f"data.columns: neither {key!r} nor {value!r} is one of {', '.join(sorted(main))}")
+        pairs.append((_fold(value), key) if backwards else (_fold(key), value))
+    return pairs
 
 
 class Columns:
@@ -68,16 +85,8 @@ class Columns:
 
     def __init__(self, shape: Shape, renames: Mapping[str, str]) -> None:
         self.shape = shape
-        self.found = renames.found if isinstance(renames, Renames) else {}
-        shapes = [*_SHAPES, shape]
-        main = {_fold(ours) for each in shapes for ours in each.columns}
-        known = {name for each in shapes for ours in each.columns for name in _spellings(each, ours)}
-        pairs = []
-        for key, value in renames.items():
-            backwards = _fold(key) not in known or (_fold(key) not in main and _fold(value) in main)
-            if backwards and _fold(value) not in known:
-                raise InputError(f"data.columns: neither {key!r} nor {value!r} is one of {', '.join(sorted(main))}")
-            pairs.append((_fold(value), key) if backwards else (_fold(key), value))
+        self.used = renames.used if isinstance(renames, Renames) else set()
+        pairs = _pairs(renames, shape)
         taken = {_fold(theirs) for name, theirs in pairs if name in map(_fold, shape.columns)}
         self.renames: dict[str, list[str]] = {}
         self.names: list[list[str]] = []
@@ -94,8 +103,9 @@ class Columns:
         """The position of each of our columns, or -1. Of two columns with one name, the first is used."""
         folded = [_fold(name) for name in header]
         positions = [next((folded.index(name) for name in names if name in folded), -1) for names in self.names]
-        for renames, position in zip(self.renames.values(), positions, strict=True):
-            self.found.update({theirs: position >= 0 or self.found.get(theirs, False) for theirs in renames})
+        if self.suffice(positions):
+            for renames, at in zip(self.renames.values(), positions, strict=True):
+                self.used.update(name for name in map(_fold, renames) if at >= 0 and name == folded[at])
         return positions
 
     def suffice(self, positions: Sequence[int]) -> bool:

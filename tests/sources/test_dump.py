@@ -164,3 +164,12 @@ def test_a_failed_download_leaves_nothing(server, read, write, tmp_path):
     assert {path.suffix for path in (tmp_path / "cache").rglob("*.*")} <= {".lock"}
     server.limit = -1
     assert sorted(read(site="tea", site_url=server.url)[1]) == EXPECTED
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-20], lambda data: data[:60] + b"xx" + data[62:]])
+def test_a_damaged_download_is_fetched_again(server, read, damage):
+    first = read(site="tea", site_url=server.url)[0]
+    (path,) = download_site("tea", server.url)
+    path.write_bytes(damage(path.read_bytes()))
+    material, posts = read(site="tea", site_url=server.url)
+    assert (sorted(posts), material.tally.rows, server.served) == (EXPECTED, first.tally.rows, 2)

@@ -15,12 +15,12 @@ from casejax.cli.process import tune_process
 tune_process()
 
 import casejax
-from benchmarks.timing import training
+from benchmarks.timing import training, untrained
 from casejax.config import merge, read_settings
+from casejax.inference.predictor import Predictor
 from casejax.run.folder import RunFolder
 from casejax.sources.records import Question
 from casejax.training.stages import FINETUNE
-from casejax.training.train import assemble, plan
 
 
 def report(name: str, work: Callable[[], object], count: int = 0, warm_up: bool = True) -> None:
@@ -37,7 +37,7 @@ def command(*words: object) -> Callable[[], object]:
     return lambda: subprocess.run(line, check=True, stdout=subprocess.DEVNULL)
 
 
-def functions(label: str, model: casejax.Model, questions: list[Question]) -> None:
+def functions(label: str, model: Predictor, questions: list[Question]) -> None:
     texts, tags = [question.text for question in questions], [question.tags for question in questions]
     report(f"fill, {label}", lambda: [*map(model.fill, texts[:100], tags[:100])], 100)
     report(f"fill_many, {label}", lambda: [*model.fill_many(texts, tags)], len(texts))
@@ -80,7 +80,7 @@ def main() -> None:
         settings = merge(
             read_settings(Path("configs/stackoverflow.toml")), {"data": data, "model": {"vectors": "none"}}
         )
-        wide, curriculum = assemble(*plan(settings))
+        wide, curriculum = untrained(settings)
     functions("50,000 answers", wide, questions)
     steps = training(wide, curriculum, FINETUNE, steps=4)
     report("fine-tuning clozes, 50,000 answers", steps, steps(), warm_up=False)

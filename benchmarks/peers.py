@@ -13,9 +13,9 @@ import torch
 from torch import nn
 
 from casejax.data.arrays import ragged_range
-from casejax.data.clozes import tokenize_question, to_clozes
+from casejax.data.clozes import to_clozes, tokenize_question
 from casejax.data.prepared import Prepared
-from casejax.model.channels import FLOOR
+from casejax.model.case import DEFAULT_FLOOR
 from casejax.sources.records import Question
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -36,10 +36,10 @@ class Peer(nn.Module):
         self.words = nn.Embedding(self.vocabulary.stored.vectors, word_size)
         self.gru = nn.GRU(word_size, units, bidirectional=True)
         self.output = nn.Linear(2 * units, len(self.vocabulary.answers))
-        (counts,) = prepared.counts(["posts.entities"]).values()
+        (counts,) = prepared.counts(["posts.context"]).values()
         shape = len(counts.keys), len(self.vocabulary.answers)
         table = torch.from_numpy(
-            scipy.sparse.csr_array((counts.counts, counts.answers, counts.starts), shape).toarray()
+            scipy.sparse.csr_array((counts.counts, counts.answers.items, counts.answers.starts), shape).toarray()
         )
         self.shares = table.div_(table.sum(1, keepdim=True).clamp(min=1)).to(DEVICE)
         self.row_of = np.zeros(len(self.vocabulary.words) + 1, np.int64)
@@ -54,7 +54,7 @@ class Peer(nn.Module):
             h = torch.cat([forward[batch.places, batch.sentences], backward[batch.places + 2, batch.sentences]], -1)
             logits = self.output(h)
         prior = nn.functional.embedding_bag(batch.tags, self.shares, mode="mean", padding_idx=0)
-        return prior.add_(FLOOR).log_().add_(logits)
+        return prior.add_(DEFAULT_FLOOR).log_().add_(logits)
 
     def _batch(self, tokens: np.ndarray, sentences: np.ndarray, places: np.ndarray, tags: np.ndarray) -> Batch:
         arrays = self.vocabulary.vector_rows(tokens), sentences, places, self.row_of.take(tags, mode="clip")

@@ -17,7 +17,7 @@ import casejax
 from benchmarks.peers import DEVICE
 from benchmarks.timing import Work, answering, rates, some
 from casejax.cli.printing import print_table
-from casejax.pretrained.feed import PieceFeed, Segment
+from casejax.pretrained.collator import Segment
 from casejax.run.folder import RunFolder
 
 SINGLES = 50
@@ -55,11 +55,11 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=32, help="for transformers")
     arguments = parser.parse_args()
     model, splits = casejax.load(arguments.run.path), arguments.run.questions()
-    if not isinstance(feed := model.feeds.get("pretrained"), PieceFeed):
+    if "pretrained" not in model.collators:
         parser.error(f"{arguments.run.path} has no pretrained encoder")
     questions = (splits["dev"] or splits["dev-posts"])[: arguments.questions]
     peer = Peer(arguments.run.description().config.model.encoder, len(model.answers))
-    segments = feed.segments(model.context_of(questions))
+    segments = model.collators["pretrained"].pieces.segments(model.context_of(questions))
     works = dict(zip(("bulk", "one question"), answering(model, questions, some(questions, SINGLES)), strict=True))
     theirs = {
         "bulk": peer.answering(segments, arguments.batch_size),

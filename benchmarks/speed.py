@@ -17,13 +17,15 @@ import numpy as np
 
 import casejax
 from benchmarks.peers import Peer
-from benchmarks.timing import STEPS, Work, answering, rates, some, training
+from benchmarks.timing import STEPS, Work, answering, rates, some, training, untrained
 from casejax.cli.printing import print_table
 from casejax.config import Settings, merge, read_settings
+from casejax.inference.predictor import Predictor
 from casejax.model.layers import matmul
 from casejax.sources.records import Question
-from casejax.training.stages import FINETUNE, POSTS, Curriculum, compute_type
-from casejax.training.train import assemble, plan
+from casejax.training.gradients import bfloat16_matmul
+from casejax.training.hardware import resolve_precision
+from casejax.training.stages import FINETUNE, POSTS, Curriculum
 
 WORD_SIZE = 100
 SINGLES = 1000
@@ -32,8 +34,9 @@ PAPER_CLOZES = 17_800_000
 
 def matrix_rate(rounds: int, precision: str = "auto") -> float:
     size = 2048 if jax.default_backend() == "cpu" else 8192
-    x = jax.random.normal(jax.random.key(0), (size, size), compute_type(precision))
-    product = jax.jit(lambda x: matmul(x, x, x.dtype))
+    precision = resolve_precision(precision)
+    x = jax.random.normal(jax.random.key(0), (size, size), precision)
+    product = jax.jit(lambda x: (bfloat16_matmul if precision == "bfloat16" else matmul)(x, x))
     return rates({"": lambda: product(x).block_until_ready().size * 2 * size}, rounds)[""]
 
 
@@ -45,18 +48,16 @@ def operations_per_cloze(curriculum: Curriculum, units: int) -> float:
     return 6 * (tokens * (WORD_SIZE + units) * 3 * units + 2 * units * len(prepared.vocabulary.answers))
 
 
-def difference_from_cpu(model: casejax.Model, questions: list[Question]) -> float:
+def difference_from_cpu(model: Predictor, questions: list[Question]) -> float:
     arguments = model.params, model.tables, model.encode([q.text for q in questions], [q.tags for q in questions])
     on_cpu = casejax.predict(*jax.device_put(arguments, jax.devices("cpu")[0]))
     return float(np.abs(np.asarray(casejax.predict(*arguments)) - np.asarray(on_cpu)).max())
 
 
 def measure(settings: Settings, units: int, arguments: argparse.Namespace) -> dict[str, float]:
-    def system(name: str, **train: object) -> tuple[casejax.Model, Curriculum]:
+    def system(name: str, **train: object) -> tuple[Predictor, Curriculum]:
         sizes = {"name": name, "units": units, "word_size": WORD_SIZE, "vectors": "none"}
-        return assemble(
-            *plan(merge(settings, {"model": sizes, "train": {"batch_size": arguments.batch_size, **train}}))
-        )
+        return untrained(merge(settings, {"model": sizes, "train": {"batch_size": arguments.batch_size, **train}}))
 
     model, curriculum = system("case-cc")
     prepared, peer = curriculum.prepared, Peer(curriculum.prepared, WORD_SIZE, units)
@@ -94,7 +95,7 @@ def measure(settings: Settings, units: int, arguments: argparse.Namespace) -> di
         ("one question, case-cc", "one", "tuned peer", "one tuned"),
     ]
     if not arguments.skip_gated:
-        clozes = {stage: course.plan(stage, 1)[0].sizes.sum() for stage in course.stages()}
+        clozes = {stage: course.plan(stage, gated.index, 1)[0].sizes.sum() for stage in course.stages()}
         rate["gated"] = sum(clozes.values()) / sum(count / rate[f"gated {stage}"] for stage, count in clozes.items())
         lines += [
             ("training case-gated, both stages", "gated", "case-cc", "train"),

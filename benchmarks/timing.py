@@ -10,12 +10,15 @@ from typing import TypeVar
 import jax
 import numpy as np
 
-import casejax
+from casejax.config import Settings
+from casejax.inference.predictor import Predictor
 from casejax.sources.records import Question
-from casejax.training.loop import feed_batches
+from casejax.training.loop import load_batches
 from casejax.training.mesh import make_mesh, replicated
+from casejax.training.plan import plan
 from casejax.training.stages import Curriculum
 from casejax.training.step import init_state, make_step
+from casejax.training.train import assemble
 
 T = TypeVar("T")
 Work = Callable[[], int]
@@ -36,17 +39,17 @@ def rates(works: dict[str, Work], rounds: int) -> dict[str, float]:
     return {name: statistics.median(values[1:]) for name, values in found.items()}
 
 
-def training(model: casejax.Model, curriculum: Curriculum, stage: str, steps: int = STEPS) -> Work:
+def training(model: Predictor, curriculum: Curriculum, stage: str, steps: int = STEPS) -> Work:
     """The trainer's own step and batches, which are built while the clock runs."""
     mesh = make_mesh(jax.devices()[:1])
-    batches, recipe = curriculum.plan(stage, 1)
-    state = replicated(jax.tree.map(np.array, init_state(model.params, recipe)), mesh)
-    step, tables = make_step(recipe, mesh), replicated(model.tables, mesh)
+    batches, config = curriculum.plan(stage, model.index, 1)
+    state = replicated(jax.tree.map(np.array, init_state(curriculum.params_of(stage, model.params), config)), mesh)
+    step, tables = make_step(config, mesh), replicated(model.tables, mesh)
     steps = min(steps if jax.default_backend() == "cpu" else 4 * steps, batches.steps)
 
     def work() -> int:
         nonlocal state
-        for examples in feed_batches(batches, mesh, batches.steps - steps):
+        for examples in load_batches(batches, mesh, batches.steps - steps):
             state, loss = step(state, tables, examples)
         loss.block_until_ready()
         return int(batches.sizes[-steps:].sum())
@@ -54,12 +57,17 @@ def training(model: casejax.Model, curriculum: Curriculum, stage: str, steps: in
     return work
 
 
+def untrained(settings: Settings) -> tuple[Predictor, Curriculum]:
+    planned = plan(settings)
+    return assemble(planned), planned.curriculum
+
+
 def some(items: list[T], most: int) -> list[T]:
     """Evenly spaced."""
     return items[:: len(items) // most + 1]
 
 
-def answering(model: casejax.Model, questions: list[Question], singles: list[Question]) -> tuple[Work, Work]:
+def answering(model: Predictor, questions: list[Question], singles: list[Question]) -> tuple[Work, Work]:
     """`fill_many` on all `questions`, and `fill` on each of `singles`."""
     texts, tags = [question.text for question in questions], [question.tags for question in questions]
     return (lambda: len(list(model.fill_many(texts, tags)))), lambda: len([model.fill(*one[:2]) for one in singles])

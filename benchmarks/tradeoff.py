@@ -22,7 +22,7 @@ QUESTIONS, PRETRAINED_QUESTIONS = 4096, 512
 def measure(run: RunFolder) -> tuple[float, float]:
     """The rate of `fill_many` on the run's dev questions, and its accuracy on test in percent."""
     model = casejax.load(run.path)
-    count = PRETRAINED_QUESTIONS if "pretrained" in model.feeds else QUESTIONS
+    count = PRETRAINED_QUESTIONS if "pretrained" in model.collators else QUESTIONS
     questions = list(itertools.islice(itertools.cycle(run.questions()["dev"]), count))
     (rate,) = rates({"": answering(model, questions, [])[0]}, rounds=1).values()
     return rate, 100 * run.final_scores()["test"]["accuracy"]

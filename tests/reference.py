@@ -32,7 +32,7 @@ def dense_table(table):
     table = jax.device_get(table)
     counts = np.array(table.dense[table.dense_rows], np.float64)
     rows = np.repeat(np.arange(len(counts)), np.diff(table.starts))
-    counts[rows, table.answers[: len(rows)]] = table.counts[: len(rows)]
+    counts[rows, table.answers[: len(rows)]] = table.values[: len(rows)]
     return counts
 
 
@@ -42,9 +42,9 @@ def log_softmax(logits):
 
 
 def case_cc(params, tables, batch):
-    params, counts, (rows,) = doubles(params), dense_table(tables.shelves["counts"]), batch.rows.values()
+    params, counts, (lookup,) = doubles(params), dense_table(tables.stacks["counts"]), batch.lookups.values()
     gru, logits = params.encoders["bigru"], []
-    for sides, tags, kind in zip(batch.texts["bigru"].tokens, rows, batch.kinds, strict=True):
+    for sides, tags, kind in zip(batch.inputs["bigru"].tokens, lookup.rows, batch.kinds, strict=True):
         before, after = (params.words[side[side > 0][::-1]] for side in sides)
         h = np.concatenate([last_state(gru.forward, before), last_state(gru.backward, after)])
         known = [counts[tag] / counts[tag].sum() for tag in tags if counts[tag].any()]

@@ -5,8 +5,8 @@ import pytest
 from casejax import InputError
 from casejax.config import read_settings, to_config
 from casejax.systems import resolve
-from casejax.training.recipes import CorpusSize
-from casejax.training.train import plan
+from casejax.systems.recipes import CorpusSize
+from casejax.training.plan import plan
 
 TEXT = '[data]\nposts = "bière.csv"\n[train]\nepochs = 7\n'
 
@@ -25,7 +25,9 @@ def test_flags_beat_the_file_which_beats_the_recipe(tmp_path):
         "data.site": ["2048"],
         "data.columns": ['{text = "Body"}'],
     }
-    config = resolve(read_settings(tmp_path / "c.toml", flags | {"train.dropout": ["0.5"]}), CorpusSize(10**6, 10**5, 0))
+    config = resolve(
+        read_settings(tmp_path / "c.toml", flags | {"train.dropout": ["0.5"]}), CorpusSize(10**6, 10**5, 0)
+    )
     assert (config.data.posts, config.data.counts, config.data.site) == (("a", "b"), (), "2048")
     assert (config.data.columns, config.train.epochs, config.train.dropout) == ({"text": "Body"}, 7, 0.5)
     assert (config.model.name, config.train.schedule) == ("case-gated", "linear")
@@ -38,6 +40,7 @@ def test_flags_beat_the_file_which_beats_the_recipe(tmp_path):
         ("[model]\nseed = 1", "did you mean train.seed"),
         ("site = 'iot'", r"under one of the headings"),
         ("[train]\nbatch_size = 0", "train.batch_size = 0"),
+        ("[model]\nunits = 100000", "model.units = 100000.*4096"),
         ("[train]\nepochs = ", "c.toml"),
     ],
 )
@@ -53,6 +56,14 @@ def test_the_shipped_configs_name_a_corpus(name):
     assert data.docstrings or data.posts or data.quasar or data.site
 
 
-def test_a_mistyped_encoder_is_refused_before_the_data_is_read():
-    with pytest.raises(InputError, match="Did you mean bigru"):
-        plan({"data": {"posts": ["absent.csv"]}, "model": {"encoder": "bigur"}})
+@pytest.mark.parametrize(
+    ("encoder", "advice"), [("bigur", "Did you mean bigru"), ("lstm", "OWNER/NAME"), ("a/b/c", "OWNER/NAME")]
+)
+def test_a_mistyped_encoder_is_refused_before_the_data_is_read_or_the_hub_is_asked(encoder, advice):
+    with pytest.raises(InputError, match=advice):
+        plan({"data": {"posts": ["absent.csv"]}, "model": {"encoder": encoder}})
+
+
+def test_columns_can_be_mapped_in_plain_words():
+    settings = read_settings(None, {"data.columns": ["title=Summary", "tags=Custom field (a=b)"]})
+    assert settings == {"data": {"columns": {"title": "Summary", "tags": "Custom field (a=b)"}}}

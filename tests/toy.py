@@ -9,6 +9,8 @@ import sys
 from pathlib import Path
 
 from casejax.config import merge
+from casejax.training.plan import plan
+from casejax.training.train import assemble
 
 LANGUAGES = ["Python", "ruby", "java", "c++", "rust", "perl"]
 DATABASES = ["postgresql", "mysql", "sqlite", "sql-server"]
@@ -42,9 +44,22 @@ def write_corpus(root):
 
 
 def settings_for(data, name, **train):
+    if name == "cc":
+        return {"data": data, "model": {"name": name}, "train": train}
     model = {"name": name, "units": 12, "word_size": 8, "vectors": "none"}
     usual = {"precision": "float32", "batch_size": 64, "epochs": 1, "finetune_epochs": 1}
     return merge({"data": data, "model": model, "train": usual}, {"train": train})
+
+
+def untrained_model(settings):
+    planned = plan(settings)
+    return assemble(planned), planned.curriculum
+
+
+def write_lines(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
 
 
 def flags(settings):

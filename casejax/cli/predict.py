@@ -8,8 +8,11 @@ import msgspec
 
 from casejax.api import Model, load
 from casejax.cli.printing import percent, print_json, print_table
+from casejax.data.clozes import check_tags
 from casejax.errors import InputError
 from casejax.inference.answers import Explanation
+from casejax.inference.predictor import check_top_k
+from casejax.sources.records import Question
 from casejax.support.progress import log
 from casejax.text.blank import split_at_blank
 
@@ -20,6 +23,8 @@ def main(arguments: argparse.Namespace) -> None:
     if sum(map(bool, (arguments.input, arguments.explain, arguments.candidates))) > 1:
         raise InputError("--input, --explain and --candidates do not combine")
     tags = tuple(tag.strip() for tags in arguments.tags for tag in tags.split(",") if tag.strip())
+    check_tags(tags)
+    check_top_k(arguments.top_k)
     if arguments.input:
         _answer_file(load(arguments.run), tags, arguments)
         return
@@ -37,16 +42,34 @@ def main(arguments: argparse.Namespace) -> None:
 
 
 def _answer_file(model: Model, tags: tuple[str, ...], arguments: argparse.Namespace) -> None:
-    from casejax.sources.questions import read_questions
+    """Prints one line for each row. A bad row does not stop the others, but makes the command fail at the end."""
+    from casejax.sources.questions import read_question_rows
 
-    columns = model.run.description().config.data.columns
-    questions = read_questions(arguments.input, columns, need_answers=False)
-    if tags:
-        questions = (question._replace(tags=question.tags or tags) for question in questions)
-    encode, write = msgspec.json.Encoder().encode, sys.stdout.buffer.write
-    for question, answers in model.answer_all(questions, arguments.top_k):
-        line = {"question": question.text, "tags": question.tags, "answers": answers}
-        write(encode({"uid": question.uid, **line} if question.uid else line) + b"\n")
+    rows = read_question_rows(arguments.input, model.run.description().config.data.columns)
+    to_answer, to_print = itertools.tee((line, _checked(row, tags)) for line, row in rows)
+    answered = model.answer_all((row for _, row in to_answer if isinstance(row, Question)), arguments.top_k)
+    encode, write, bad_lines = msgspec.json.Encoder().encode, sys.stdout.buffer.write, []
+    for line, row in to_print:
+        if isinstance(row, Question):
+            uid = {"uid": row.uid} if row.uid else {}
+            write(encode({"line": line, **uid, "question": row.text, "tags": row.tags, "answers": next(answered)[1]}))
+        else:
+            write(encode({"line": line, "error": str(row)}))
+            bad_lines.append(line)
+        write(b"\n")
+    if bad_lines:
+        sys.stdout.flush()
+        raise InputError(f"{arguments.input}: {len(bad_lines):,} rows have an error, the first on line {bad_lines[0]}")
+
+
+def _checked(row: Question | InputError, default_tags: tuple[str, ...]) -> Question | InputError:
+    if isinstance(row, InputError):
+        return row
+    try:
+        check_tags(row.tags)
+    except InputError as error:
+        return error
+    return row if row.tags else row._replace(tags=default_tags)
 
 
 def _print_explanation(explanation: Explanation, as_json: bool) -> None:

@@ -14,11 +14,11 @@ from casejax.model.batch import Kind
 from casejax.sources.records import Question
 from casejax.text.blank import BLANK, split_at_blank
 from casejax.text.mentions import Lexicon
+from casejax.text.tokens import check_name
 
 LONGEST_SIDE = 64
 """The most tokens read on each side of a blank."""
 MOST_TAGS = 100
-LONGEST_NAME = 200
 FEWEST_TAG_SLOTS, MOST_TAG_SLOTS = 5, 12
 """Training keeps as many of a post's tags as any post has, within these bounds."""
 _LONGEST_SIDE_CHARACTERS = 100 * LONGEST_SIDE
@@ -88,8 +88,7 @@ def check_tags(tags: Sequence[str]) -> None:
     if len(tags) > MOST_TAGS:
         raise InputError(f"a question has {len(tags)} tags; the limit is {MOST_TAGS}")
     for tag in tags:
-        if len(tag) > LONGEST_NAME:
-            raise InputError(f"the tag {tag[:40]!r}... has {len(tag):,} characters; the limit is {LONGEST_NAME}")
+        check_name(tag, "a question's tags")
 
 
 def tokenize_question(

@@ -1,10 +1,8 @@
-import json
-
 import pytest
 
 from casejax.config import DataConfig
 from casejax.data.prepared import prepare
-from casejax.training.train import assemble, plan
+from tests.toy import untrained_model, write_lines
 
 CANDIDATES = ["python", "ruby", "java", "orm", "server", "compiler"]
 POSTS = [
@@ -26,11 +24,6 @@ QUESTIONS = {
 }
 
 
-def write_lines(path, rows):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-
-
 @pytest.fixture(scope="package")
 def data(tmp_path_factory):
     """A `[data]` section. Its posts have no threads, so all are training posts. The root is also a release."""
@@ -43,7 +36,11 @@ def data(tmp_path_factory):
             for head, text, answer in questions
         ]
         write_lines(root / "questions" / f"{split}_questions.json", rows)
-    contexts = [[1.0, "the orm"], [2.0, "ruby or ruby or java"]]
+    contexts = [
+        [1.0, "the orm"],
+        [2.0, "ruby or ruby or java"],
+        [3.0, "see: django is a framework written in python ."],
+    ]
     write_lines(root / "contexts/short/dev_contexts.json", [{"uid": "django@python@5", "contexts": contexts}])
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CASEJAX_CACHE", str(tmp_path_factory.mktemp("cache")))
@@ -58,7 +55,11 @@ def prepared(data):
 @pytest.fixture(scope="package")
 def settings(data):
     def of(name, release=False, **model):
-        sizes = {"units": 4, "word_size": 4, "vectors": "none"}
+        sizes = (
+            {"units": 4, "word_size": 4, "vectors": "none"}
+            if name.startswith(("case", "bigru", "cbigru", "window", "ga"))
+            else {}
+        )
         source = data | {"quasar": "."} if release else data
         return {"data": source, "model": {"name": name, **sizes, **model}, "train": {"precision": "float32"}}
 
@@ -68,4 +69,4 @@ def settings(data):
 @pytest.fixture(scope="package")
 def untrained(settings):
     """A system's model and curriculum, by its name and any `[model]` settings."""
-    return lambda name, **model: assemble(*plan(settings(name, **model)))
+    return lambda name, **model: untrained_model(settings(name, **model))

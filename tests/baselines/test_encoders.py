@@ -6,12 +6,13 @@ import jax
 import numpy as np
 import pytest
 
-from casejax.data.batches import Batches, schedule
+import casejax
+from casejax.baselines.gated_attention import UNREAD_PROBABILITY
 from casejax.data.clozes import context_of
 from casejax.model.batch import Batch
-from casejax.model.fusion import embed, encode_states
-from casejax.model.gated_attention import FLOOR
 from casejax.sources.records import Question
+from casejax.training.batches import Batches, schedule
+from casejax.training.loss import training_states, word_vectors
 
 TAGS = ("django", "python", "orm")
 QUESTION = Question("it is written in ___ with a proxy", TAGS)
@@ -20,7 +21,7 @@ BEFORE, AFTER = ["django", "--", "it", "is", "written", "in"], ["with", "a", "pr
 
 @jax.jit
 def states(params, batch):
-    return encode_states(params, batch, embed(params.words, batch))
+    return training_states(params, batch, word_vectors(params, batch))
 
 
 def softmax(x):
@@ -49,7 +50,7 @@ def vectors(model, words):
 
 
 def tag_vectors(model, name, tags):
-    rows = [model.feeds[name].listed.tolist().index(model.vocabulary.numbers[tag]) for tag in tags]
+    rows = [model.collators[name].tags.tolist().index(model.vocabulary.numbers[tag]) for tag in tags]
     return np.asarray(model.params.encoders[name].table)[rows]
 
 
@@ -58,7 +59,7 @@ def weights(model, name):
 
 
 def assert_state(model, expected, question=QUESTION, as_post=False):
-    found = states(model.params, model.batch_of([question], as_post))[0]
+    found = casejax.states(model.params, model.batch_of([question], as_post))[0]
     np.testing.assert_allclose(found[-len(expected) :], expected, atol=2e-5)
 
 
@@ -104,7 +105,7 @@ def test_window_adds_a_term_for_each_word_at_its_position(untrained):
 @pytest.mark.parametrize("name", ["ga-sd", "ga-ld"])
 def test_gated_attention(untrained, name):
     model = untrained(name, documents=2)[0]
-    reader, (found,) = weights(model, name), model.feeds[name].found(model.context_of([QUESTION]))
+    reader, (found,) = weights(model, name), model.collators[name].found(model.context_of([QUESTION]))
     words = [model.vocabulary.words[word] for word in found.words]
 
     def read(layer, inputs):
@@ -118,28 +119,32 @@ def test_gated_attention(untrained, name):
     flags = np.array([[word in BEFORE + AFTER] for word in words])
     scores = np.exp(read(reader.document_layers[2], np.hstack([document, flags])) @ asked[2][len(BEFORE)])
     sums = np.array([scores[np.array(words) == answer].sum() for answer in model.answers])
-    assert_state(model, np.log(sums / sums.sum() + FLOOR))
+    assert_state(model, np.log(sums / sums.sum() + UNREAD_PROBABILITY))
 
 
 def training_batch(model, prepared, sentences):
-    return Batches(prepared, schedule(prepared, sentences, 0, 1, 999, 0), 1, model.feeds, (), model.shelves).shard(0, 0)
+    return Batches(prepared, schedule(prepared, sentences, 0, 1, 999, 0), 1, model.collators, (), model.index).shard(
+        0, 0
+    )
 
 
 def asked_batch(model, prepared, clozes, tags=None):
     context = context_of(prepared.clozes, clozes, prepared.vocabulary)
     context.tags = context.tags if tags is None else tags
-    return Batch({name: feed.ask(context, 16) for name, feed in model.feeds.items()}, {}, context.kinds)
+    return Batch({name: collator.collate(context, 16) for name, collator in model.collators.items()}, {}, context.kinds)
 
 
 @pytest.mark.parametrize("name", ["case-ae", "case-se", "bigru-pt-1", "bigru-pt-5", "cbigru", "window"])
 def test_training_rows_give_the_same_states_and_hide_each_blank(untrained, prepared, name):
     model, sentences = untrained(name)[0], np.append(prepared.sentences("posts"), prepared.sentences("questions"))
     examples, tags = training_batch(model, prepared, sentences), None
-    clozes, packed = examples.names, states(model.params, examples.batch)
+    clozes, packed = examples.ids, states(model.params, examples.batch)
     if name == "cbigru":
         owners, tags = prepared.sentence_clozes.searchsorted(clozes, "right") - 1, prepared.clozes.tags[clozes]
         tags = np.array([[np.resize(own[own > 0], owner + 1)[-1]] for own, owner in zip(tags, owners, strict=True)])
-    np.testing.assert_allclose(packed, states(model.params, asked_batch(model, prepared, clozes, tags)), atol=2e-5)
+    np.testing.assert_allclose(
+        packed, casejax.states(model.params, asked_batch(model, prepared, clozes, tags)), atol=2e-5
+    )
 
     for place, cloze in enumerate(clozes):
         changed = copy.copy(prepared)
@@ -155,6 +160,6 @@ def test_the_reader_trains_only_on_questions_whose_documents_hold_the_answer(unt
     trained = np.asarray(states(model.params, examples.batch))
     is_read = trained.any(1)
     assert {model.answers[answer] for answer in examples.answers[is_read]} == {"java", "ruby"}
-    assert (examples.names[is_read] >= prepared.size("posts")).all()
-    asked = states(model.params, asked_batch(model, prepared, examples.names[is_read]))
+    assert (examples.ids[is_read] >= prepared.size("posts")).all()
+    asked = casejax.states(model.params, asked_batch(model, prepared, examples.ids[is_read]))
     np.testing.assert_allclose(trained[is_read], asked, atol=2e-5)

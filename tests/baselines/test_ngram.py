@@ -3,8 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from casejax.baselines.ngram import NgramFeed, estimate
-from casejax.baselines.scorer import post_tokens
+from casejax.baselines.ngram import estimate
 from casejax.sources.records import Question
 
 
@@ -34,12 +33,12 @@ def kneser_ney(sentences, order, words):
 @pytest.mark.parametrize("order", [3, 4, 5])
 def test_matches_the_textbook_recursion(untrained, prepared, order):
     model, vocabulary = untrained(f"{order}-gram")[0], prepared.vocabulary
-    tokens, lengths = post_tokens(prepared)
+    tokens, lengths = prepared.post_tokens()
     sentences = [sentence.tolist() for sentence in np.split(tokens, lengths.cumsum()[:-1])]
     reference = kneser_ney(sentences, order, len(vocabulary.words))
     texts = ["", "the", "deploy", "rails is written in", "zebra is written in", "the orm of rails needs", "a zebra"]
     context = model.context_of([Question(f"{text} ___ behind a proxy", ("django",)) for text in texts])
-    for text, logits in zip(texts, model.feeds[f"{order}-gram"].logits(context), strict=True):
+    for text, logits in zip(texts, model.collators[f"{order}-gram"].collate(context, 64), strict=True):
         before = [vocabulary.numbers.get(word, 1) for word in text.split()]
         expected = np.array([reference(before, word) for word in vocabulary.answer_words.tolist()])
         np.testing.assert_allclose(np.exp(logits) / np.exp(logits).sum(), expected / expected.sum(), rtol=1e-4)
@@ -51,7 +50,8 @@ def test_bigram_worked_on_paper(untrained, prepared):
     # The bigrams' counts are 3, 2 and 1, so D = 1 / 3 and P(python | the) = (2 - D + 2 D P(python)) / 3.
     vocabulary = prepared.vocabulary
     tokens = vocabulary.number(["the", "python", "the", "python", "the", "ruby"])[0]
-    feed = NgramFeed(estimate(tokens, np.array([2, 2, 2]), 2, vocabulary.answer_of))
-    logits = feed.logits(untrained("3-gram")[0].context_of([Question("the ___", ())]))
+    model = untrained("3-gram")[0]
+    model.collators["3-gram"].levels = estimate(tokens, np.array([2, 2, 2]), 2, vocabulary.answer_of)
+    logits = model.collators["3-gram"].collate(model.context_of([Question("the ___", ())]), 64)
     unigram = 0.1 / 3 + 0.9 / len(vocabulary.words)
     assert np.exp(logits[0, vocabulary.answer("python")]) == pytest.approx((2 - 1 / 3 + 2 / 3 * unigram) / 3, 1e-5)

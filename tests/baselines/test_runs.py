@@ -10,8 +10,7 @@ from casejax.training.train import train
 
 @pytest.mark.parametrize("name", ["3-gram", "wd-ld", "ga-sd"])
 def test_a_moved_run_answers_without_the_cache(settings, tmp_path, monkeypatch, name):
-    brief = {"train": {"finetune_epochs": 1}} if name == "ga-sd" else {}
-    scores = train(merge(settings(name), brief), tmp_path / "run")
+    scores = train(settings(name), tmp_path / "run")
     assert scores["test"]["questions"] == 1
     monkeypatch.setenv("CASEJAX_CACHE", str(tmp_path / "empty"))
     model = casejax.load(shutil.move(tmp_path / "run", tmp_path / "moved"))
@@ -22,8 +21,8 @@ def test_a_moved_run_answers_without_the_cache(settings, tmp_path, monkeypatch, 
 @pytest.mark.parametrize("name", ["case-cc", "case-gated"])
 def test_the_window_combines_with_the_priors(untrained, name):
     model = untrained(name, encoder="window")[0]
-    assert "window" in model.feeds
-    assert "bigru" not in model.feeds
+    assert "window" in model.collators
+    assert "bigru" not in model.collators
     assert model.tables.channels
 
 

@@ -12,23 +12,23 @@ DJANGO = "django is a framework written in ___ ."
 
 
 def retrieved(model, text, *tags):
-    (feed,) = model.feeds.values()
-    (found,) = feed.found(model.context_of([Question(text, tags)]))
+    (reader,) = model.collators.values()
+    (found,) = reader.found(model.context_of([Question(text, tags)]))
     words = np.array(model.vocabulary.words)[found.words]
     return [" ".join(words[found.ranks == rank]) for rank in np.unique(found.ranks)]
 
 
 def ranked(model, text, *tags):
-    (feed,) = model.feeds.values()
-    logits = feed.logits(model.context_of([Question(text, tags)]))[0]
+    (reader,) = model.collators.values()
+    logits = reader.collate(model.context_of([Question(text, tags)]), 64)[0]
     return [model.answers[answer] for answer in np.argsort(-logits)]
 
 
 @pytest.mark.parametrize("name", ["mf-i-sd", "mf-i-ld"])
 def test_scores_are_bm25(untrained, name):
     model = untrained(name, documents=9)[0]
-    search, numbers = model.feeds[name].search, model.vocabulary.numbers
-    documents = [Counter(search.documents.one(n).tolist()) for n in range(len(search.documents.starts) - 1)]
+    search, numbers = model.collators[name].search, model.vocabulary.numbers
+    documents = [Counter(search.documents.row(n).tolist()) for n in range(len(search.documents.starts) - 1)]
     assert len(documents) == {"mf-i-sd": 10, "mf-i-ld": 6}[name]
     mean = np.mean([document.total() for document in documents])
 
@@ -70,7 +70,7 @@ def test_word_distance(untrained, name):
     words = model.vocabulary.number(model.vocabulary.lexicon.tokens("written in ruby needs a java server written"))[0]
     found = Found(words, np.array([0, 0, 0, 0, 0, 0, 1, 1]), np.zeros(0, int))
     sides = model.context_of([Question("written in ___ the needs", ())]).sides[0]
-    answers, sums = word_distances(model.feeds[name].search, sides, found)
+    answers, sums = word_distances(model.collators[name].search, sides, found)
     # "written" is expected two before the candidate and "needs" two after it, in the same document.
     expected = {"ruby": 0 + 1, "java": 3 + 4, "server": 3 + 8}
     assert {model.answers[answer]: total for answer, total in zip(answers, sums, strict=True)} == expected
@@ -78,12 +78,13 @@ def test_word_distance(untrained, name):
 
 
 def test_the_number_of_documents_is_the_fewest_that_do_best_on_dev(untrained):
-    assert untrained("mf-i-sd")[0].feeds["mf-i-sd"].count == 1
+    assert untrained("mf-i-sd")[0].collators["mf-i-sd"].documents == 1
 
 
 def test_released_contexts_are_found_by_text_and_head(untrained):
     model = untrained("mf-i-sd", release=True, documents=9)[0]
     assert [text.split()[0] for text in retrieved(model, DJANGO, "django")] == ["ruby", "the"]
+    assert not any("framework" in text for text in retrieved(model, DJANGO, "django")), "that one is the question"
     assert ranked(model, DJANGO, "django")[0] == "ruby"
     assert ranked(model, DJANGO, "spring")[0] == "java"
 
@@ -91,7 +92,7 @@ def test_released_contexts_are_found_by_text_and_head(untrained):
 def test_survival(untrained):
     model = untrained("mf-i-sd", documents=1)[0]
     answers = np.array([model.vocabulary.answer(name) for name in ("python", "orm", "java", "zebra")])
-    stages = model.feeds["mf-i-sd"].survival(model.context_of([Question(DJANGO, ("django",))] * 4), answers)
+    stages = model.collators["mf-i-sd"].survival(model.context_of([Question(DJANGO, ("django",))] * 4), answers)
     assert {stage: alive.tolist() for stage, alive in stages.items()} == {
         "in the corpus": [True, True, True, False],
         "under the tag": [True, True, False, False],

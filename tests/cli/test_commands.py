@@ -1,21 +1,13 @@
 import json
+from pathlib import Path
 
 import pytest
 
+import casejax
 from casejax.cli.main import run
-from tests.toy import flags, settings_for
+from tests.toy import flags, settings_for, write_lines
 
 TEXT = "libaa is a framework written in ___"
-
-
-@pytest.fixture
-def command(capfd):
-    def call(*words, status=0):
-        assert run([str(word) for word in words]) == status, capfd.readouterr().err
-        out, err = capfd.readouterr()
-        return err if status else out
-
-    return call
 
 
 def test_predict_prints_what_fill_returns(command, gated, gated_run):
@@ -42,7 +34,10 @@ def test_eval_repeats_the_runs_own_scores(command, gated_run):
         json.loads((gated_run / "scores.json").read_text()),
         json.loads(command("eval", gated_run, "--json")),
     )
-    assert (scores["mrr"], scores["held_out_posts"]["mrr"]) == (saved["test"]["mrr"], saved["test-posts"]["mrr"])
+    assert (scores["held_out_questions"]["mrr"], scores["mrr"]) == (saved["test"]["mrr"], saved["test-posts"]["mrr"])
+    assert saved["test"]["questions"] < 200
+    assert scores["split"] == saved["headline"] == "test-posts"
+    assert command("eval", gated_run).splitlines()[1].startswith("test-posts")
 
 
 def test_prepare_accounts_for_every_row(command, tmp_path):
@@ -56,7 +51,7 @@ def test_prepare_accounts_for_every_row(command, tmp_path):
 
 
 def test_cross_validation_scores_every_question(command, toy, tmp_path):
-    settings = settings_for(toy, "cc", epochs=0, finetune_epochs=0)
+    settings = settings_for(toy, "cc")
     scores = json.loads(command("train", "--out", tmp_path, "--folds", 3, "--json", *flags(settings)))
     assert scores["all folds"]["questions"] == sum(scores[f"fold-{fold}"]["questions"] for fold in range(3)) == 240
 
@@ -88,3 +83,59 @@ def test_tags_for_a_file_are_read_as_those_for_one_question(command, gated_run, 
     (tmp_path / "questions.txt").write_text(TEXT)
     line = json.loads(command("predict", gated_run, "--input", tmp_path / "questions.txt", "--tags", "libaa, libba"))
     assert line["tags"] == ["libaa", "libba"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "bad_lines"),
+    [
+        ("q.txt", "Invert a ___.\nno blank\nRead the ___, question, and answer\n___ and ___\n", [2, 4]),
+        ("q.jsonl", '{"question": "a ___"}\n{"qestion": "b ___"}\n{"question": null}\n{"question": "c ___"}\n', [2, 3]),
+        (
+            "q.jsonl",
+            '{"question": "a ___"}\n' * 3 + json.dumps({"question": "___", "tags": [*map(str, range(101))]}),
+            [4],
+        ),
+    ],
+)
+def test_every_row_of_a_file_gets_a_line_and_a_bad_one_fails_only_at_the_end(
+    gated_run, tmp_path, capfd, name, content, bad_lines
+):
+    (tmp_path / name).write_text(content)
+    assert run(["predict", str(gated_run), "--input", str(tmp_path / name)]) == 2
+    lines = [json.loads(line) for line in capfd.readouterr().out.splitlines()]
+    assert [line["line"] for line in lines] == [1, 2, 3, 4]
+    assert [line["line"] for line in lines if "error" in line] == bad_lines
+    assert all(("answers" in line) != ("error" in line) for line in lines)
+
+
+@pytest.mark.parametrize("flag", ["--report", "--predictions"])
+def test_eval_overwrites_only_what_it_wrote(command, gated_run, toy, tmp_path, flag):
+    (tmp_path / "link").symlink_to(gated_run / "vocabulary.json")
+    for target in (
+        gated_run / "run.json",
+        gated_run / "weights" / "new",
+        tmp_path / "link",
+        Path(toy["root"], "related.csv"),
+    ):
+        assert "would overwrite" in command("eval", gated_run, flag, target, status=2)
+    for split in "dev", "test":
+        command("eval", gated_run, "--split", split, flag, tmp_path / "out")
+    assert casejax.load(gated_run).answers
+
+
+def test_folds_are_refused_before_any_work(command, toy, tmp_path):
+    data = {key: value for key, value in toy.items() if key != "definitions"}
+    words = "train", "--folds", 3, "--out", tmp_path / "out"
+    assert "this data has none" in command(*words, *flags(settings_for(data, "cc")), status=2)
+    assert not (tmp_path / "out").exists()
+    write_lines(tmp_path / "out" / "mine.jsonl", [])
+    assert "something other than these folds" in command(*words, *flags(settings_for(toy, "cc")), status=2)
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["mine.jsonl"]
+
+
+def test_a_closed_stdout_and_a_lack_of_memory_are_one_message(command, gated_run, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.stdout", None)
+        assert "standard output is closed" in command("predict", gated_run, TEXT, status=2)
+    monkeypatch.setattr("casejax.cli.predict.load", lambda path: bytearray(2**60))
+    assert command("predict", gated_run, TEXT, status=1).startswith("casejax: out of memory")

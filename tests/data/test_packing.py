@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from casejax.data.packing import stratify, envelope, lay_out, spread
+from casejax.data.packing import envelope, lay_out, spread, stratify
 
 
 @given(arrays(np.int16, array_shapes(min_dims=2, max_dims=2, max_side=30), elements=st.integers(0, 40)))

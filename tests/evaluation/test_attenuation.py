@@ -1,8 +1,8 @@
 import numpy as np
 
+from casejax import load
 from casejax.evaluation.attenuation import by_frequency
 from casejax.evaluation.diagnose import diagnose
-from casejax.inference.loading import load
 from casejax.run.folder import RunFolder
 
 
@@ -11,7 +11,7 @@ def values(rows):
 
 
 def test_the_funnel_of_counts_alone(casejax, runs):
-    scores = casejax("eval", runs / "cc", "--json")
+    scores = casejax("eval", runs / "cc", "--split", "test", "--json")
     assert scores["accuracy"] == 0.4
     assert values(scores["attenuation"]) == [
         ("is a candidate", 0.8, 0.2, 0),
@@ -22,17 +22,17 @@ def test_the_funnel_of_counts_alone(casejax, runs):
     ]
     assert values(scores["by_frequency"]["answer"]) == [("0", 2, 0), ("1 to 9", 1, 0), ("10 to 99", 2, 1)]
     assert values(scores["by_frequency"]["tag"])[0] == ("0", 1, 1)
-    assert "has any evidence 40.0 40.0 0.0" in " ".join(casejax("eval", runs / "cc").split())
+    assert "has any evidence 40.0 40.0 0.0" in " ".join(casejax("eval", runs / "cc", "--split", "test").split())
 
 
-def test_a_feed_that_searches_names_the_stages(runs):
+def test_a_system_that_searches_names_the_stages(runs):
     class Search:
         def survival(self, context, answers):
             found = np.arange(len(answers))
             return {"in the corpus": found != 2, "under the tag": found < 2, "retrieved": found < 1}
 
     run, model = RunFolder(runs / "cc"), load(runs / "cc")
-    model.feeds = {"search": Search()}
+    model.collators = {"search": Search()}
     rows = diagnose(model, run.description(), run.questions()["test"], np.array([1, 2, 3, 0, 4]))["attenuation"]
     alive = {row["stage"]: row["alive"] for row in rows}
     assert alive == {"in the corpus": 0.6, "under the tag": 0.4, "retrieved": 0.2, "chosen": 0.2}

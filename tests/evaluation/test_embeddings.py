@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from casejax import load
 from casejax.evaluation.embeddings import chance_of_same_type, clusters, nearest, same_type, tsne
-from casejax.inference.loading import load
 
 
 def test_type_accuracy_goes_by_angle_and_not_by_length():

@@ -11,11 +11,11 @@ import pytest
 from bs4 import BeautifulSoup
 from scipy.spatial.distance import cdist
 
+from casejax import load
 from casejax.evaluation.report.charts import learning_charts
 from casejax.evaluation.report.entity_map import entity_map
 from casejax.evaluation.report.render import Data, Mistake, Report, render
 from casejax.evaluation.report.thresholds import lowest_threshold
-from casejax.inference.loading import load
 
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 FLAGS = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"

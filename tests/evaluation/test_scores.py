@@ -2,15 +2,10 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from casejax.evaluation.calibration import (
-    LOG_TEMPERATURES,
-    Trials,
-    best_temperatures,
-    calibration_error,
-    cross_fitted_error,
-    try_temperatures,
-)
-from casejax.evaluation.metrics import Outcomes, interval, summarise
+import casejax
+from casejax.evaluation.calibrate import LOG_TEMPERATURES, Trials, best_temperatures, confidence_under, try_temperatures
+from casejax.evaluation.metrics import Outcomes, calibration_error, interval, summarise
+from tests.toy import LIBRARIES
 
 
 def test_scores_worked_out_on_paper():
@@ -36,5 +31,24 @@ def test_the_temperature_of_an_overconfident_model_is_recovered():
         *map(np.asarray, try_temperatures(2 * logits, (logits + random.gumbel(size=logits.shape)).argmax(1)))
     )
     assert np.exp(best_temperatures(trials)) == pytest.approx([2, 2], rel=0.15)
-    assert cross_fitted_error(trials, np.arange(8000) % 5) < 0.02
+    assert calibration_error(confidence_under(trials, *best_temperatures(trials)), trials.right) < 0.02
     assert calibration_error(trials.confidence[:, np.abs(LOG_TEMPERATURES).argmin()], trials.right) > 0.15
+
+
+def test_with_no_training_questions_the_reported_calibration_error_is_that_of_fill(toy):
+    """The counts are sure of a library's language, and nine in ten of these questions ask for something else."""
+    dev = [
+        {"question": f"{name} runs on ___ today", "tags": [name], "answer": "cobol" if number % 10 else language}
+        for number, (name, (language, _)) in enumerate(LIBRARIES.items())
+    ]
+    data = {key: toy[key] for key in ("root", "posts", "candidates")} | {"questions": {"dev": dev}}
+    model = casejax.train({"data": data, "model": {"name": "cc"}}, verbose=False)
+    best = [model.fill(row["question"], row["tags"])[0] for row in dev]
+    right = np.array([answer.answer == row["answer"] for answer, row in zip(best, dev, strict=True)])
+    error, scores = (
+        calibration_error(np.array([answer.probability for answer in best]), right),
+        model.run.final_scores(),
+    )
+    assert scores["dev"]["calibration_error"] == pytest.approx(error, abs=1e-4)
+    assert scores["cross_fitted_calibration_error"]["question"] == pytest.approx(error, abs=0.02)
+    assert error < 0.06

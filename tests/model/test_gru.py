@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from casejax import bidirectional_scan, gru_cell, gru_scan, init_gru, state_at_blank
+from casejax.training.gradients import for_training
 from tests import reference
 
 T, R, E, H = 6, 3, 4, 5
@@ -54,9 +55,12 @@ def in_numpy(forward, backward, inputs):
     return states
 
 
-def test_a_packed_scan_and_its_gradient_match_float64():
+@pytest.mark.parametrize(
+    "form", [lambda grus: grus, lambda grus: for_training(grus, "float32")], ids=["plain", "training"]
+)
+def test_a_packed_scan_and_its_gradient_match_float64(form, optimised):
     arguments = FORWARD, BACKWARD, INPUTS
-    states, vjp = jax.vjp(jax.jit(lambda *a: jnp.stack(bidirectional_scan(*a, SEGMENTS))), *arguments)
+    states, vjp = jax.vjp(jax.jit(lambda *a: jnp.stack(bidirectional_scan(*form(a), SEGMENTS))), *arguments)
     close(states, in_numpy(*reference.doubles(arguments)))
     leaves, structure = jax.tree.flatten(reference.doubles(arguments))
     for place, gradient in enumerate(jax.tree.leaves(vjp(jnp.stack([COTANGENT] * 2)))):
@@ -92,7 +96,14 @@ def test_many_questions_have_the_gradient_of_their_halves():
 
 
 def test_bfloat16_stays_close_to_float32():
-    def gradient(dtype):
-        return jax.grad(lambda gru: (gru_scan(gru, INPUTS, SEGMENTS == 2, dtype) * COTANGENT).sum())(FORWARD)
+    def gradient(precision):
+        return jax.grad(lambda gru: (gru_scan(for_training(gru, precision), INPUTS, SEGMENTS == 2) * COTANGENT).sum())(
+            FORWARD
+        )
 
-    close(gradient(jnp.bfloat16), gradient(jnp.float32), 0.05)
+    close(gradient("bfloat16"), gradient("float32"), 0.05)
+
+
+def test_an_accelerator_scans_both_directions_in_one_loop_to_the_same_states(as_accelerator):
+    as_accelerator()
+    close(np.stack(bidirectional_scan(FORWARD, BACKWARD, INPUTS, SEGMENTS)), in_numpy(FORWARD, BACKWARD, INPUTS))

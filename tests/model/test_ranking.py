@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from casejax.model.ranking import rank
+from casejax.model.predict import rank
 
 
 @pytest.mark.parametrize("answers", [3, 3001])
@@ -23,3 +23,10 @@ def test_a_temperature_changes_the_probabilities_and_no_order():
     expected = jax.nn.softmax(logits * np.ptp(logits, axis=1, keepdims=True))
     np.testing.assert_array_equal(cooled.answers, plain.answers)
     np.testing.assert_allclose(cooled.probabilities, np.take_along_axis(expected, plain.answers, 1), rtol=1e-4)
+
+
+@pytest.mark.parametrize("answers", [3, 3001])
+def test_a_nan_among_the_logits_makes_the_answer_wrong(answers):
+    logits = np.zeros((4, answers), np.float32)
+    logits[0], logits[1, 0], logits[2, 2] = np.nan, np.nan, np.nan
+    assert jax.jit(rank, static_argnums=1)(logits, 2, np.zeros(4, np.int32)).ranks.tolist() == [0, 0, 0, 1]

@@ -91,10 +91,16 @@ def make_settings(tmp_path_factory):
     (folder / "candidates.txt").write_text("django\nflask\nruby-on-rails\npython\nruby\n")
 
     def make(encoder, name="bigru"):
+        sizes = {"units": 4, "word_size": 4, "readout": 6} if name == "case-gated" else {}
         return {
             "data": {"root": str(folder), "posts": ["posts.jsonl"], "candidates": "candidates.txt"},
-            "model": {"name": name, "encoder": str(encoder), "units": 4, "word_size": 4, "vectors": "none"},
-            "train": {"precision": "float32", "batch_size": 16, "finetune_epochs": 3, "finetune_learning_rate": 0.05},
+            "model": {"name": name, "encoder": str(encoder), "vectors": "none", **sizes},
+            "train": {
+                "precision": "float32",
+                "finetune_batch_size": 16,
+                "finetune_epochs": 3,
+                "finetune_learning_rate": 0.05,
+            },
         }
 
     return make

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from casejax.errors import InputError
-from casejax.model.bert import Bert, Pieces
+from casejax.pretrained.bert import Bert, Pieces
 from casejax.pretrained.checkpoint import Checkpoint
 from casejax.pretrained.splitter import Splitter
 

@@ -5,13 +5,12 @@ import numpy as np
 import pytest
 
 import casejax
-from casejax.training.loop import feed_batches
+from casejax.training.loop import load_batches
 from casejax.training.mesh import make_mesh, replicated
 from casejax.training.stages import FINETUNE
 from casejax.training.step import init_state, make_step
-from casejax.training.train import assemble, plan
 from tests.reference import shaken
-from tests.toy import LIBRARIES, settings_for
+from tests.toy import LIBRARIES, settings_for, untrained_model
 
 TEXTS, TAGS = [f"{'a ' * n}framework written in ___ ." for n in range(8)], list(LIBRARIES)[:8]
 
@@ -19,7 +18,7 @@ TEXTS, TAGS = [f"{'a ' * n}framework written in ___ ." for n in range(8)], list(
 @pytest.fixture(scope="module")
 def setup(toy):
     assert jax.device_count() == 4
-    model, curriculum = assemble(*plan(settings_for(toy, "case-gated")))
+    model, curriculum = untrained_model(settings_for(toy, "case-gated"))
     model.params = shaken(model.params, scale=0.1)
     return model, curriculum, casejax.predict(model.params, model.tables, model.encode(TEXTS, TAGS))
 
@@ -28,13 +27,13 @@ def test_one_and_four_devices_take_the_same_step_dropout_included(setup):
     model, curriculum, _ = setup
     results = []
     for devices in 1, 4:
-        mesh, (batches, recipe) = make_mesh(jax.devices()[:devices]), curriculum.plan(FINETUNE, devices)
-        assert recipe.dropout
-        (examples,) = feed_batches(batches, mesh, batches.steps - 1)
-        state = replicated(jax.tree.map(np.array, init_state(model.params, recipe)), mesh)
-        state, loss = make_step(recipe, mesh)(state, replicated(model.tables, mesh), examples)
-        # Adam's first moment is the gradient, whose rounding the first update would magnify to its sign.
-        results.append((loss, state.adam.mu, state.params.words, state.word_sums))
+        mesh, (batches, config) = make_mesh(jax.devices()[:devices]), curriculum.plan(FINETUNE, model.index, devices)
+        assert config.dropout_rate
+        (examples,) = load_batches(batches, mesh, batches.steps - 1)
+        state = replicated(jax.tree.map(np.array, init_state(model.params, config)), mesh)
+        state, loss = make_step(config, mesh)(state, replicated(model.tables, mesh), examples)
+        # Adam's moments hold the gradient, whose rounding the first update would magnify to its sign.
+        results.append((loss, state.optimizer, state.params.words, state.adagrad_sums))
     jax.tree.map(lambda one, four: np.testing.assert_allclose(one, four, rtol=1e-3, atol=1e-5), *results)
 
 
@@ -49,7 +48,7 @@ def test_predict_under_a_callers_mesh(setup, axis_type):
 
 
 def test_bulk_prediction_on_all_devices(setup, monkeypatch):
-    monkeypatch.setattr("casejax.model.ranking._BLOCK", 1)  # so that the toy's few answers take the path of many
+    monkeypatch.setattr("casejax.model.backends.top_k._BLOCK", 1)  # so that the toy's few answers take the path of many
     model, _, expected = setup
     found = [answers[0].probability for answers in model.fill_many(TEXTS[:7], TAGS[:7], top_k=1)]
     np.testing.assert_allclose(found, np.exp(expected[:7].max(1)), rtol=1e-3)

@@ -5,12 +5,15 @@ import numpy as np
 import pytest
 
 import casejax
-from casejax.training.loop import feed_batches
+from casejax.model.backends import compiler
+from casejax.training import hardware
+from casejax.training.loop import load_batches
 from casejax.training.mesh import make_mesh
 from casejax.training.stages import FINETUNE
 from casejax.training.step import init_state, make_step
-from casejax.training.train import assemble, plan, train
-from tests.toy import finish, settings_for, start
+from casejax.training.train import train
+from tests.reference import shaken
+from tests.toy import finish, settings_for, start, untrained_model
 
 
 def test_on_four_devices():
@@ -20,15 +23,47 @@ def test_on_four_devices():
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_the_step_and_predict_lower_for_accelerators(toy, platform):
-    model, curriculum = assemble(*plan(settings_for(toy, "case-gated", precision="bfloat16")))
-    mesh, (batches, recipe) = make_mesh(jax.devices()), curriculum.plan(FINETUNE, 1)
-    (examples,) = feed_batches(batches, mesh, batches.steps - 1)
-    step = jax.export.export(make_step(recipe, mesh), platforms=[platform])
-    assert "bf16" in step(init_state(model.params, recipe), model.tables, examples).mlir_module()
+    model, curriculum = untrained_model(settings_for(toy, "case-gated", precision="bfloat16"))
+    mesh, (batches, config) = make_mesh(jax.devices()), curriculum.plan(FINETUNE, model.index, 1)
+    (examples,) = load_batches(batches, mesh, batches.steps - 1)
+    step = jax.export.export(make_step(config, mesh), platforms=[platform])
+    assert "bf16" in step(init_state(model.params, config), model.tables, examples).mlir_module()
     predict = jax.export.export(casejax.predict, platforms=[platform])(
         model.params, model.tables, model.encode(["___"])
     )
     assert (predict.platforms, predict.out_avals[0].shape) == ((platform,), (1, len(model.answers)))
+
+
+def test_an_accelerators_step_and_predict_give_the_values_of_a_cpus(toy, as_accelerator, monkeypatch, optimised):
+    monkeypatch.setattr("casejax.model.backends.sparse_rows._CHUNK", 2)
+    monkeypatch.setattr("casejax.model.backends.sweeps._TEXTS_PER_BLOCK", 2)
+    model, curriculum = untrained_model(settings_for(toy, "case-gated"))
+    mesh, (batches, config) = make_mesh(jax.devices()), curriculum.plan(FINETUNE, model.index, 1)
+    (examples,) = load_batches(batches, mesh, batches.steps - 1)
+    params, batch = shaken(model.params, scale=0.1), model.encode(["a ___", "it is written in ___ too", "___"], "libaa")
+    assert len(model.tables.stacks["counts"].dense) > 1
+
+    def results():
+        state, loss = make_step(config, mesh)(init_state(params, config), model.tables, examples)
+        return loss, state.optimizer, jax.jit(lambda params: params.logits(model.tables, batch))(params)
+
+    on_cpu = results()
+    as_accelerator()
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4), results(), on_cpu)
+
+
+def test_auto_precision_follows_the_cpu_and_the_run_says_what_it_used(case_cc, tmp_path, monkeypatch):
+    monkeypatch.setattr(hardware, "_CPU_INFO", tmp_path / "cpuinfo")
+    assert hardware.resolve_precision("auto") == "float32"
+    (tmp_path / "cpuinfo").write_text("flags: avx2 avx512_bf16")
+    assert hardware.resolve_precision("auto") == "bfloat16"
+    assert [case_cc.run.final_scores()[key] for key in ("device", "precision")] == ["1 x cpu", "float32"]
+
+
+def test_a_compiler_option_that_xla_does_not_know_is_dropped(monkeypatch):
+    assert compiler.compiler_options.__wrapped__()
+    monkeypatch.setattr(compiler, "_CPU_OPTIONS", {"xla_cpu_renamed_since": 512})
+    assert compiler.compiler_options.__wrapped__() == {}
 
 
 def test_a_run_compiles_its_step_once_a_stage(toy, tmp_path, caplog):
@@ -38,11 +73,11 @@ def test_a_run_compiles_its_step_once_a_stage(toy, tmp_path, caplog):
 
 
 def test_the_step_donates_its_state_and_exact_word_updates_also_learn(toy):
-    model, curriculum = assemble(*plan(settings_for(toy, "bigru", word_updates="all", finetune_epochs=16)))
-    mesh, (batches, recipe) = make_mesh(jax.devices()), curriculum.plan(FINETUNE, 1)
-    words, step = np.array(model.params.words), make_step(recipe, mesh)
-    state, losses = init_state(model.params, recipe), []
-    for examples in feed_batches(batches, mesh):
+    model, curriculum = untrained_model(settings_for(toy, "bigru", word_updates="all", finetune_epochs=16))
+    mesh, (batches, config) = make_mesh(jax.devices()), curriculum.plan(FINETUNE, model.index, 1)
+    words, step = np.array(model.params.words), make_step(config, mesh)
+    state, losses = init_state(model.params, config), []
+    for examples in load_batches(batches, mesh):
         old, (state, loss) = state, step(state, model.tables, examples)
         losses.append(loss)
     assert old.params.words.is_deleted()

@@ -4,17 +4,23 @@ import shutil
 import signal
 import socket
 import time
+from argparse import Namespace
+from unittest.mock import create_autospec
 
 import jax
 import numpy as np
 import pytest
+from jax._src.clusters import ClusterEnv
 
 from casejax import InputError, load
+from casejax.cli.hosts import join_hosts
 from casejax.errors import Interrupted, TrainingError
 from casejax.evaluation.score import score_splits
 from casejax.run.checkpoints import Checkpoints
 from casejax.run.folder import RunFolder
 from casejax.run.metrics import Metrics, read_metrics
+from casejax.support import parallel
+from casejax.support.files import checksum, checksums
 from casejax.training import stages
 from casejax.training.train import train
 from tests.toy import finish, flags, settings_for, start
@@ -26,10 +32,8 @@ def settings(toy):
 
 
 @pytest.fixture(scope="module")
-def uninterrupted(settings, tmp_path_factory):
-    out = tmp_path_factory.mktemp("uninterrupted")
-    train(settings, out)
-    return out
+def uninterrupted(case_cc):
+    return case_cc.run.path
 
 
 @pytest.fixture(scope="module")
@@ -60,16 +64,17 @@ def wait_for(folder, pattern, process):
 
 def test_kill_9_while_preparing_saving_and_training_changes_nothing(settings, uninterrupted, tmp_path):
     command = "train", "--out", tmp_path / "run", *flags(settings)
-    for moment in "cache/prepared/.draft-*", "run/checkpoints/.draft-*", "run/checkpoints/000000003":
+    for moment in "cache/prepared/.draft-*", "run/checkpoints/*tmp*", "run/checkpoints/000000003/checksums.json":
         process = start(*command, "--train.checkpoint_seconds", 0, CASEJAX_CACHE=str(tmp_path / "cache"))
         wait_for(tmp_path, moment, process)
-        if moment.endswith("3"):
+        if moment.endswith("json"):
             with pytest.raises(InputError, match="another process"):
                 train(settings, tmp_path / "run")
         process.kill()
         finish(process, -signal.SIGKILL)
     _, log = finish(start(*command, CASEJAX_CACHE=str(tmp_path / "cache")))
     assert "carrying on from step" in log
+    assert "training on 1 x cpu, in float32" in log
     assert "\x1b" not in log
     assert_same_run(tmp_path / "run", uninterrupted)
 
@@ -84,11 +89,28 @@ def test_a_damaged_newest_checkpoint_falls_back_on_the_one_before(settings, stop
     train(settings, run)
     assert f"{newest} is damaged" in caplog.text
     assert_same_run(run, uninterrupted)
+    assert [path.name for path in run.glob("damaged-checkpoints/*/*")] == [newest.name]
+
+
+@pytest.mark.parametrize("reader", ["casejax.support.files.checksum", "casejax.run.checkpoints.load_arrays"])
+def test_a_read_error_stops_the_run_and_deletes_nothing(settings, stopped, tmp_path, monkeypatch, reader):
+    run = shutil.copytree(stopped, tmp_path / "run")
+    before = checksums(run / "checkpoints", run)
+
+    def read(path):
+        if "checkpoints" in path.parts:
+            raise OSError(errno.EIO, "Input/output error")
+        return checksum(path)
+
+    with monkeypatch.context() as patch, pytest.raises(TrainingError, match="Input/output error. Nothing was changed"):
+        patch.setattr(reader, read)
+        train(settings, run)
+    assert checksums(run / "checkpoints", run) == before
 
 
 def test_a_full_disk_keeps_the_last_good_state(settings, stopped, tmp_path):
     run = shutil.copytree(stopped, tmp_path / "run")
-    before = Checkpoints(run / "checkpoints").restore()[0]
+    before = Checkpoints(run).restore()[0]
 
     no_room = "sh", "-c", 'ulimit -f 16 && exec "$@"', "sh"
     process = start("train", "--out", run, *flags(settings), prefix=no_room, JAX_ENABLE_COMPILATION_CACHE="false")
@@ -96,14 +118,14 @@ def test_a_full_disk_keeps_the_last_good_state(settings, stopped, tmp_path):
     assert os.strerror(errno.EFBIG) in log
     assert "is intact" in log
     assert "Traceback" not in log
-    assert Checkpoints(run / "checkpoints").restore()[0] == before
+    assert Checkpoints(run).restore()[0] == before
 
 
 def test_a_loss_that_turns_nan_stops_and_is_never_saved(toy, tmp_path, monkeypatch):
-    monkeypatch.setitem(stages._WORD_PACE, stages.FINETUNE, float("nan"))
+    monkeypatch.setitem(stages._ADAGRAD_MULTIPLIERS, stages.FINETUNE, float("nan"))
     with pytest.raises(TrainingError, match="the loss turned nan"):
         train(settings_for(toy, "case-cc"), tmp_path)
-    assert Checkpoints(tmp_path / "checkpoints").restore()[0].stage == 0
+    assert Checkpoints(tmp_path).restore()[0].stage == 0
 
 
 def test_a_run_is_never_overwritten(settings, toy, uninterrupted, tmp_path):
@@ -122,12 +144,14 @@ def test_a_run_is_never_overwritten(settings, toy, uninterrupted, tmp_path):
         train(settings, "gs://bucket/run")
 
 
-def two_hosts(settings, out):
+def two_hosts(settings, out, **environment):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     hosts = "--coordinator", address, "--processes", 2
-    return [start("train", "--out", out, *hosts, "--process-id", host, *flags(settings)) for host in range(2)]
+    return [
+        start("train", "--out", out, *hosts, "--process-id", host, *flags(settings), **environment) for host in range(2)
+    ]
 
 
 def test_two_hosts_carry_on_from_one_hosts_checkpoint_to_the_same_result(settings, stopped, uninterrupted, tmp_path):
@@ -138,7 +162,8 @@ def test_two_hosts_carry_on_from_one_hosts_checkpoint_to_the_same_result(setting
     # Each host scored half of the questions. One process that scores them all must agree.
     folder = RunFolder(run)
     alone = score_splits(load(run), folder.questions(), folder.description().commonest)
-    for split, scores in alone.items():
+    for split in folder.questions():
+        scores = alone[split]
         for name in "questions", "accuracy", "mrr", "calibration_error":
             assert folder.final_scores()[split][name] == pytest.approx(scores[name], abs=1e-4)
 
@@ -150,5 +175,39 @@ def test_all_hosts_stop_on_the_same_step(settings, tmp_path):
         time.sleep(0.05)
     hosts[1].terminate()
     messages = [[line for line in finish(host, 130)[1].splitlines() if "stopped" in line] for host in hosts]
-    step = Checkpoints(tmp_path / "checkpoints").restore()[0].step
+    step = Checkpoints(tmp_path).restore()[0].step
     assert messages == [[f"casejax: stopped and saved at step {step} of posts; the same command carries on"]] * 2
+
+
+def test_all_hosts_stop_when_the_first_refuses_the_run(settings, uninterrupted):
+    first, second = two_hosts(settings | {"train": settings["train"] | {"seed": 1}}, uninterrupted)
+    assert "another config" in finish(first, 2)[1]
+    assert "another host could not go on" in finish(second, 1)[1]
+
+
+def test_sigterm_stops_all_hosts_during_preparation(settings, tmp_path):
+    os.mkfifo(tmp_path / "posts.csv")  # preparation waits on it for ever
+    hosts = two_hosts({"data": {"posts": [tmp_path / "posts.csv"]}}, tmp_path / "run")
+    with (tmp_path / "posts.csv").open("w"):
+        hosts[0].terminate()
+        finish(hosts[0], -signal.SIGTERM)
+        hosts[1].communicate(timeout=100)
+    assert hosts[1].returncode
+
+
+def test_a_clusters_coordinator_listens_on_the_clusters_address_alone(monkeypatch):
+    joined = {}
+    detect = "jax._src.clusters.ClusterEnv.auto_detect_unset_distributed_params"
+    monkeypatch.setattr(
+        detect,
+        create_autospec(ClusterEnv.auto_detect_unset_distributed_params, return_value=("127.0.0.1:9", 2, 0, None)),
+    )
+    monkeypatch.setattr("jax.distributed.initialize", lambda *_, **options: joined.update(options))
+    monkeypatch.setattr("jax.config.update", lambda *_: None)
+    join_hosts(Namespace(coordinator=None, processes=None, process_id=None, distributed=True))
+    assert joined["coordinator_bind_address"] == "127.0.0.1:9"
+
+
+def test_a_killed_worker_is_one_message():
+    with pytest.raises(TrainingError, match="worker process was killed"), parallel.processes(2) as map_parts:
+        list(map_parts(os._exit, [1]))

@@ -18,9 +18,13 @@ def matmul(a: Any, b: Any) -> Array:
 
     A CPU has it anyway, and under jax 0.12 asking makes its product with a vector slow. GAIN_matmul
     """
-    if a.size == a.shape[-1] or b.ndim == 1:
+    if _is_with_a_vector(a, b):
         return backends.by_platform(a, b, cpu=jnp.matmul, accelerator=exact_matmul)
     return exact_matmul(a, b)
+
+
+def _is_with_a_vector(a: Array, b: Array) -> bool:
+    return a.size == a.shape[-1] or b.ndim == 1
 
 
 def transpose(x: Array) -> Array:

@@ -3,26 +3,26 @@ import copy
 import jax
 import numpy as np
 import pytest
+from casejax.data.collators import Shard
 
-from casejax.data.batches import Batches, schedule
 from casejax.data.clozes import context_of
-from casejax.data.feeds import Shard
-from casejax.model.bert import Bert
-from casejax.pretrained.feed import MOST_PIECES
-from casejax.training.train import assemble, plan
+from casejax.pretrained.bert import Bert
+from casejax.pretrained.collator import MOST_PIECES
+from casejax.training.batches import Batches, schedule
+from tests.toy import untrained_model
 
 at_masks = jax.jit(Bert.at_masks)
 
 
 @pytest.fixture(scope="module")
 def assembled(make_checkpoint, make_settings):
-    model, curriculum = assemble(*plan(make_settings(make_checkpoint())))
+    model, curriculum = untrained_model(make_settings(make_checkpoint()))
     model.vocabulary.stored.has_questions = True  # so that the head tag leads
     return model, curriculum.prepared
 
 
 def spelt(model, pieces, text, tags):
-    row = model.encode([text], [tags]).texts["pretrained"]
+    row = model.encode([text], [tags]).inputs["pretrained"]
     assert pieces[row.ids[0, row.blanks[0, 0]]] == "[MASK]"
     return [pieces[piece] for piece in row.ids[row.segments > 0]]
 
@@ -43,22 +43,22 @@ def test_rows_fit_the_texts_unless_the_context_is_full_width(assembled):
     context = context_of(
         prepared.clozes, np.argsort(prepared.clozes.before + prepared.clozes.after)[:2], model.vocabulary
     )
-    feed = model.feeds["pretrained"]
-    assert feed.ask(context, 64).ids.shape == (2, 16)
-    assert feed.ask(context, context.sides.shape[-1]).ids.shape == (2, MOST_PIECES)
+    encoder = model.collators["pretrained"]
+    assert encoder.collate(context, 64).ids.shape == (2, 16)
+    assert encoder.collate(context, context.sides.shape[-1]).ids.shape == (2, MOST_PIECES)
 
 
 @pytest.mark.parametrize("shards", [1, 12])
 def test_packed_equals_unpacked(assembled, shards):
     model, prepared = assembled
     sentences = schedule(prepared, np.zeros(0, np.int32), prepared.size("posts"), 1, 16, 0)
-    batches = Batches(prepared, sentences, shards, model.feeds, (), model.shelves)
+    batches = Batches(prepared, sentences, shards, model.collators, (), model.index)
     every = [batches.shard(step, index) for step in range(batches.steps) for index in range(shards)]
     assert len({str(jax.tree.map(np.shape, examples)) for examples in every}) == 1
-    bert, feed = model.params.encoders["pretrained"], model.feeds["pretrained"]
+    bert, encoder = model.params.encoders["pretrained"], model.collators["pretrained"]
     for examples in every[0], every[-1]:
-        context = context_of(prepared.clozes, examples.names, prepared.vocabulary)
-        packed, alone = examples.batch.texts["pretrained"], feed.ask(context, 4)
+        context = context_of(prepared.clozes, examples.ids, prepared.vocabulary)
+        packed, alone = examples.batch.inputs["pretrained"], encoder.collate(context, 4)
         np.testing.assert_allclose(at_masks(bert, packed), at_masks(bert, alone), atol=1e-5)
 
 
@@ -72,7 +72,10 @@ def test_the_blanked_word_changes_nothing(assembled):
     first = (np.diff(shard.owners) == 0).nonzero()[0][0]
     changed.clozes.tokens[changed.clozes.blanks[first]] = model.vocabulary.numbers["quick"]
     before, after = (
-        at_masks(model.params.encoders["pretrained"], model.feeds["pretrained"].plan(each, sentences[None])(shard))
+        at_masks(
+            model.params.encoders["pretrained"],
+            model.collators["pretrained"].training_collator(each, sentences[None])(shard),
+        )
         for each in (prepared, changed)
     )
     np.testing.assert_allclose(before[first], after[first], atol=1e-5)

@@ -10,9 +10,9 @@ import pytest
 import casejax
 from casejax.evaluation.score import outcomes
 from casejax.run.folder import RunFolder
-from casejax.training.train import assemble, plan, train
+from casejax.training.train import train
 from tests import reference
-from tests.toy import settings_for
+from tests.toy import settings_for, untrained_model
 
 TEXTS = ["libba is a framework written in ___ that keeps rows", "it keeps its rows in ___", "___ or zzz", "___"]
 TAGS = ["libba", ["libca", "libda"], ["never-seen"], None]
@@ -33,11 +33,11 @@ def test_it_learns_the_type_from_the_text_and_the_topic_from_the_tag(gated, gate
     assert gated.fill("libaa is a framework written in ___", tags="LibAA")[0].answer == "Python"
 
 
-def test_case_cc_matches_float64_numpy_also_under_vmap(toy):
-    model = assemble(*plan(settings_for(toy, "case-cc")))[0]
+def test_case_cc_matches_float64_numpy_also_under_vmap(toy, optimised):
+    model = untrained_model(settings_for(toy, "case-cc"))[0]
     arguments = reference.shaken(model.params), model.tables, model.encode(TEXTS, TAGS)
     expected = reference.case_cc(*arguments)
-    np.testing.assert_allclose(casejax.predict(*arguments), expected, atol=1e-4)
+    np.testing.assert_allclose(jax.jit(lambda *a: casejax.predict(*a))(*arguments), expected, atol=1e-4)
     np.testing.assert_allclose(jax.jit(jax.vmap(casejax.predict, (None, None, 0)))(*arguments), expected, atol=1e-4)
 
 
@@ -126,6 +126,9 @@ def test_an_explanation_adds_up(gated):
         (lambda model: model.fill("___", candidates=["cobol"]), "'cobol'"),
         (lambda model: model.fill("___", top_k=0), "top_k"),
         (lambda model: model.fill("___", tags=map(str, range(101))), "limit is 100"),
+        (lambda model: model.fill("___", tags=float("nan")), "must be strings, not nan"),
+        (lambda model: model.fill("___", tags="a-" * 20_000), "limit is 200"),
+        (lambda model: model.encode(["___"], float("nan")), "one entry for each"),
         (lambda model: model.encode("___"), "list of texts"),
         (lambda model: model.encode(["___"], ["a", "b"]), "one entry for each"),
         (lambda model: model.encode(["___"] * 100_001), "at most 100,000"),
@@ -143,8 +146,8 @@ def test_a_run_works_when_moved_and_holds_no_pickle(gated, gated_run, tmp_path, 
     monkeypatch.setattr("pickle.load", None)
     assert casejax.load(moved).fill(TEXTS[0], TAGS[0]) == gated.fill(TEXTS[0], TAGS[0])
     assert any((moved / "tensorboard").iterdir())
-    (moved / "run.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(casejax.InputError, match="format 2"):
+    (moved / "run.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(casejax.InputError, match="format 3"):
         casejax.load(moved)
 
 

@@ -1,0 +1,102 @@
+"""What each shortcut gains over its plain form: `python -m benchmarks.shortcuts FOLDER [NAME ...]`."""
+
+import argparse
+import contextlib
+import itertools
+from pathlib import Path
+from typing import Any, NamedTuple
+from unittest import mock
+
+from casejax.cli.process import tune_process
+
+tune_process()
+
+import jax
+
+from benchmarks.timing import Work, answering, rates, some, training, untrained
+from casejax.config import Settings, merge, read_settings
+from casejax.inference import dispatch
+from casejax.model.backends import sweeps, top_k
+from casejax.training.stages import POSTS
+
+
+class Shortcut(NamedTuple):
+    system: str
+    work: str
+    """ "bulk", "one question" or "training"."""
+    name_to_patch: str
+    plain: Any
+
+
+def _plain_transpose(x: jax.Array) -> jax.Array:
+    return x.reshape(-1, x.shape[-1]).T
+
+
+def _plain_gather(words: jax.Array, tokens: jax.Array) -> jax.Array:
+    return words.at[tokens].get(mode="clip")
+
+
+SHORTCUTS = {
+    "matmul": Shortcut("case-cc", "one question", "model.backends.products._is_with_a_vector", lambda a, b: False),
+    "transpose": Shortcut("case-cc", "training", "model.backends.products.transpose", _plain_transpose),
+    "sigmoid": Shortcut("case-cc", "bulk", "model.gru.sigmoid", jax.nn.sigmoid),
+    "gather": Shortcut("case-cc", "bulk", "model.gru.gather_apart", _plain_gather),
+    "blocks": Shortcut("case-cc", "bulk", "model.gru.in_blocks_of_like_length", sweeps.all_at_once),
+    "top_k": Shortcut("case-cc", "bulk", "model.predict.top_k", top_k.top_k_in_one_round),
+    "recompute": Shortcut("case-cc", "bulk", "model.predict.recompute", lambda x: x),
+    "folding": Shortcut("case-cc", "bulk", "inference.dispatch.fold_word_vectors", lambda params: params),
+    "vector_width": Shortcut("case-cc", "bulk", "inference.dispatch.compiler_options", dict),
+    "chunks": Shortcut("case-gated", "bulk", "model.backends.sparse_rows._CHUNK", 2**30),
+}
+
+
+def work_of(shortcut: Shortcut, settings: Settings, is_plain: bool) -> Work:
+    """With a model and compiled programs of its own."""
+    sizes = {"name": shortcut.system, "units": 100, "word_size": 100, "vectors": "none"}
+    model, curriculum = untrained(merge(settings, {"model": sizes}))
+    questions = list(itertools.islice(itertools.cycle(curriculum.prepared.questions["dev"]), 8192))
+    bulk, one = answering(model, questions, some(questions, 400))
+    work = (
+        training(model, curriculum, POSTS, 24)
+        if shortcut.work == "training"
+        else bulk
+        if shortcut.work == "bulk"
+        else one
+    )
+    patches = [mock.patch(f"casejax.{shortcut.name_to_patch}", shortcut.plain)] if is_plain else []
+
+    with contextlib.ExitStack() as stack:
+        for patch in patches:
+            stack.enter_context(patch)
+        options = dispatch.compiler_options()
+    ranker = jax.jit(
+        lambda *arguments: dispatch._rank_packed(*arguments), static_argnums=(4, 5, 6), compiler_options=options
+    )
+    patches.append(mock.patch.object(dispatch, "_jitted", lambda: ranker))
+
+    def patched() -> int:
+        with contextlib.ExitStack() as stack:
+            for patch in patches:
+                stack.enter_context(patch)
+            return work()
+
+    return patched
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", help="the data.root of configs/stackoverflow.toml")
+    parser.add_argument("names", nargs="*", default=list(SHORTCUTS), help=", ".join(SHORTCUTS))
+    parser.add_argument("--rounds", type=int, default=7)
+    arguments = parser.parse_args()
+    settings = read_settings(Path("configs/stackoverflow.toml"), {"data.root": [arguments.data]})
+    print(f"{jax.devices()[0].device_kind}, jax {jax.__version__}")
+    for name in arguments.names:
+        shortcut = SHORTCUTS[name]
+        works = {"fast": work_of(shortcut, settings, False), "plain": work_of(shortcut, settings, True)}
+        rate = rates(works, arguments.rounds)
+        print(f"{name:14}{shortcut.system}, {shortcut.work}: {rate['fast'] / rate['plain']:.2f} times", flush=True)
+
+
+if __name__ == "__main__":
+    main()

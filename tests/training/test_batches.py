@@ -1,0 +1,120 @@
+import copy
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+
+from casejax.data.clozes import context_of
+from casejax.data.counts import counted_keys
+from casejax.data.keys import KEYS
+from casejax.model.gated import Gated, linear_log1p
+from casejax.training.gradients import for_training
+from casejax.training.loss import cloze_loss, training_states, word_vectors
+from casejax.training.stages import FINETUNE
+from tests.reference import dense_table, shaken
+from tests.toy import settings_for, untrained_model
+
+
+@pytest.fixture(scope="module")
+def setup(toy):
+    model, curriculum = untrained_model(settings_for(toy, "case-gated"))
+    model.params = shaken(model.params, scale=0.1)
+    return model, curriculum, curriculum.plan(FINETUNE, model.index, 1)[0]
+
+
+@jax.jit
+def logits_of(params, tables, batch):
+    h = training_states(params, batch, word_vectors(params, batch))
+    return params.fuse(tables, batch, h, params.log_f(batch, h))
+
+
+def with_nothing_left_out(batch):
+    return batch.replace(lookups={name: lookup.replace(left_out=None) for name, lookup in batch.lookups.items()})
+
+
+def test_an_epoch_holds_every_cloze_once_in_one_shape(setup):
+    _, curriculum, batches = setup
+    shards = [batches.shard(step, 0) for step in range(batches.steps)]
+    assert len({str(jax.tree.map(np.shape, shard)) for shard in shards}) == 1
+    seen = np.concatenate([shard.ids[shard.weights > 0] for shard in shards])
+    assert sorted(seen) == list(range(len(curriculum.prepared.clozes.blanks)))
+
+
+def test_the_train_steps_loss_and_gradients_are_autodiffs_of_one_example_for_each_blank(setup, optimised):
+    model, curriculum, batches = setup
+    packed, clozes = batches.shard(0, 0), curriculum.prepared.clozes
+    assert len(set(clozes.blanks[packed.ids] - clozes.before[packed.ids])) < packed.weights.sum()
+    apart = model._batch(context_of(clozes, packed.ids, model.vocabulary)).replace(lookups=packed.batch.lookups)
+
+    def as_trained(params):
+        params, tables = for_training((params, model.tables), "float32")
+        return cloze_loss(params, word_vectors(params, packed.batch), tables, packed)
+
+    def plain(params):
+        log_probs = jax.nn.log_softmax(params.logits(model.tables, apart))
+        return -(packed.weights * log_probs[np.arange(len(apart)), packed.answers]).sum()
+
+    ours, theirs = (jax.jit(jax.value_and_grad(loss))(model.params) for loss in (as_trained, plain))
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-3), ours, theirs)
+
+
+def test_the_word_under_a_blank_cannot_reach_its_own_logits(setup):
+    model, curriculum, batches = setup
+    before = batches.shard(0, 0)
+    prepared = copy.copy(curriculum.prepared)
+    prepared.clozes = prepared.clozes._replace(tokens=prepared.clozes.tokens.copy())
+    prepared.clozes.tokens[prepared.clozes.blanks[before.ids[1]]] = model.vocabulary.numbers["widget7"]
+    context = context_of(prepared.clozes, slice(None), model.vocabulary)
+    prepared.keys = lambda kinds: {kind: KEYS[kind](context) for kind in kinds}
+    after = dataclasses.replace(curriculum, prepared=prepared).plan(FINETUNE, model.index, 1)[0].shard(0, 0)
+
+    old, new = (logits_of(model.params, model.tables, with_nothing_left_out(shard.batch)) for shard in (before, after))
+    assert after.answers[1] != before.answers[1]
+    np.testing.assert_array_equal(old[1], new[1])
+    assert not np.allclose(old, new), "the sentence's other blanks do see the word"
+
+
+@pytest.mark.parametrize("name", ["case-gated", "case-cc"])
+def test_leaving_out_equals_counting_again_without_the_example(toy, name):
+    model, curriculum = untrained_model(settings_for(toy, name))
+    prepared, batches = curriculum.prepared, curriculum.plan(FINETUNE, model.index, 1)[0]
+    shards = (batches.shard(step, 0) for step in range(batches.steps))
+    shard = max(shards, key=lambda shard: len(set(shard.batch.kinds)))
+    words = prepared.clozes.answer_words(slice(None))
+    context = context_of(prepared.clozes, slice(None), model.vocabulary)
+    table, lookup = dense_table(model.tables.stacks["counts"]), shard.batch.lookups["counts"]
+    for channel, weights in zip(model.channels, np.asarray(model.tables.answer_weights), strict=True):
+        source, kind = channel.table.split(".")
+        if source not in ("posts", "questions"):
+            continue
+        asked, counted = KEYS[channel.keys](context), counted_keys(kind, KEYS[kind](context), words)
+        for q, cloze in enumerate(shard.ids):
+            group = prepared.array("members")[slice(*prepared.array("groups")[cloze])]
+            others = np.setdiff1d(np.arange(*prepared.manifest.clozes[source]), group)
+            if prepared.clozes.kinds[cloze] == 1 and prepared.clozes.tags[cloze, 0]:
+                assert prepared.clozes.tags[cloze, 0] not in prepared.clozes.tags[others, 0] or source == "posts"
+            assert cloze not in others
+            for k, key in enumerate(asked[cloze], lookup.channels.index(channel.name)):
+                hits = (counted[others] == key).sum(1) * (key != 0)
+                rebuilt = np.bincount(model.vocabulary.answer_of[words[others]], hits, len(model.answers))
+                row = (table[lookup.rows[q, k]] / weights).round()
+                np.subtract.at(row, lookup.left_out.answers[q], lookup.left_out.counts[q, k])
+                np.testing.assert_array_equal(row, rebuilt, channel.name)
+
+
+def test_the_gated_model_leaves_out_counts_at_their_tables_weights(setup):
+    model, _, batches = setup
+    batch = batches.shard(0, 0).batch
+    lookup, names = batch.lookups["counts"], [channel.name for channel in model.channels]
+    weights = np.asarray(model.tables.answer_weights)[[names.index(name) for name in lookup.channels]]
+    counts = (dense_table(model.tables.stacks["counts"])[lookup.rows] / weights).round()
+    cells = np.arange(len(batch))[:, None, None], np.arange(len(weights))[:, None], lookup.left_out.answers[:, None]
+    np.subtract.at(counts, cells, lookup.left_out.counts)
+    expected = linear_log1p((counts * weights / (counts.sum(-1, keepdims=True) + 3)).astype(np.float32)).sum(1)
+
+    nothing, ones = np.zeros(expected.shape, np.float32), np.ones((len(batch), len(names)), np.float32)
+    found = jax.jit(Gated.add_evidence)(
+        model.params, nothing, ones, model.tables, batch.replace(lookups={"counts": lookup})
+    )
+    np.testing.assert_allclose(found, expected, atol=1e-3)

@@ -119,7 +119,7 @@ def _without(summaries: set[str], line: str) -> str:
 
 def spool_docstrings(names: tuple[str, ...], root: Path, folder: Path, map_parts: MapParts, tally: Tally) -> Corpus:
     modules = dict(itertools.chain.from_iterable(find_modules(name, root) for name in names))
-    files, fates, summary_fates = (tally.of(f"docstrings: {kind}") for kind in ("files", "posts", "summaries"))
+    files, fates, summary_fates = (tally.of(f"docstrings: {kind}").outcomes for kind in ("files", "posts", "summaries"))
     docstrings: list[Docstring] = []
     for found, counts in map_parts(_read_modules, batches(modules.items(), lambda module: module[0].stat().st_size)):
         docstrings += found

@@ -108,20 +108,22 @@ def _define(tags: list[tuple[str, int]], excerpts: list[tuple[int, str]], fates:
 
 
 def spool_dump(tables: dict[str, Table], folder: Path, map_parts: MapParts, tally: Tally) -> Corpus:
-    paths, kinds = part_paths(folder), [tally.of(_QUESTIONS), tally.of(_ANSWERS)]
-    tags = _read_tags(tables["Tags.xml"], tally.of("Tags.xml")) if "Tags.xml" in tables else []
+    paths, kinds = part_paths(folder), [tally.of(_QUESTIONS).outcomes, tally.of(_ANSWERS).outcomes]
+    tags = _read_tags(tables["Tags.xml"], tally.of("Tags.xml").outcomes) if "Tags.xml" in tables else []
     spooled: list[_Spooled] = list(map_parts(_spool_posts, zip(paths, _pieces(tables["Posts.xml"]), strict=False)))
     for each in spooled:
         for (kind, fate), count in each.skipped.items():
-            tally.of(kind)[fate] += count
-    definitions = _define(tags, [excerpt for each in spooled for excerpt in each.excerpts], tally.of(_EXCERPTS))
+            tally.of(kind).outcomes[fate] += count
+    definitions = _define(
+        tags, [excerpt for each in spooled for excerpt in each.excerpts], tally.of(_EXCERPTS).outcomes
+    )
 
     parts = [each.part._replace(kinds=kinds) for each in spooled]
     ids = np.concatenate([each.ids for each in spooled])
     question_ids = ids[column(parts, "kind") == 0]
     _join(parts, question_ids, question_ids)
     if "Comments.xml" in tables:
-        fates, comments = tally.of("Comments.xml"), []
+        fates, comments = tally.of("Comments.xml").outcomes, []
         for part, deleted in map_parts(_spool_comments, zip(paths, _pieces(tables["Comments.xml"]), strict=False)):
             comments.append(part._replace(kinds=[fates]))
             fates += Counter(deleted=deleted)

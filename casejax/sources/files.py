@@ -8,6 +8,7 @@ import io
 import itertools
 import lzma
 import re
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -21,6 +22,7 @@ from casejax.sources import limits
 from casejax.support.progress import progress
 
 CHUNK_BYTES = 1 << 20
+STANDARD_INPUT = Path("-")
 
 # The longest start that ends between two characters, in UTF-8 and in UTF-16.
 _WHOLE_CHARACTERS = re.compile(rb"(?:..)*[^\xd8-\xdb][\0-\x7f]", re.S)
@@ -63,6 +65,15 @@ def plain_name(path: Path) -> Path:
     return name.with_suffix("") if name.suffix in DECOMPRESSORS else name
 
 
+def name_of(path: Path) -> str:
+    return "standard input" if path == STANDARD_INPUT else str(path)
+
+
+def is_live(path: Path) -> bool:
+    """Whether this is a pipe or a terminal, whose next line may be long in coming."""
+    return path == STANDARD_INPUT or path.is_fifo() or path.is_char_device()
+
+
 def files_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*") if path.is_file())
 
@@ -73,8 +84,11 @@ def find_file(folder: Path, name: str) -> Path | None:
 
 
 @contextlib.contextmanager
-def open_bytes(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+def open_bytes(path: Path) -> Iterator[tuple[IO[bytes], Any]]:
     """The file as stored, and its content."""
+    if path == STANDARD_INPUT:
+        yield sys.stdin.buffer, sys.stdin.buffer
+        return
     try:
         file = path.open("rb")
     except OSError as error:
@@ -89,9 +103,9 @@ def open_bytes(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
 def read_chunks(path: Path) -> Iterator[str]:
     """The file's text in pieces of any length, with every line break as a line feed."""
     with open_bytes(path) as (file, content):
-        size = path.stat().st_size
-        chunks = decode(iter(lambda: content.read(CHUNK_BYTES), b""), str(path))
-        if size < 4 * CHUNK_BYTES or not file.seekable():
+        read, size = (content.read1, 0) if is_live(path) else (content.read, path.stat().st_size)
+        chunks = decode(iter(lambda: read(CHUNK_BYTES), b""), name_of(path))
+        if size < 4 * CHUNK_BYTES:
             yield from chunks
             return
         with progress(f"reading {path.name}", size / 1e3, "kB") as advance:
@@ -137,4 +151,4 @@ def split_lines(chunks: Iterable[str], name: str) -> Iterator[str]:
 
 
 def read_lines(path: Path) -> Iterator[str]:
-    return split_lines(read_chunks(path), str(path))
+    return split_lines(read_chunks(path), name_of(path))

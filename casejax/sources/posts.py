@@ -2,12 +2,12 @@
 
 import itertools
 import re
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
 from casejax.sources import prose
-from casejax.sources.objects import ITEM, Row
+from casejax.sources.cells import ITEM, Row
+from casejax.sources.records import FileReport
 from casejax.sources.shapes import POSTS
 from casejax.sources.spool import NO_SCORE, Corpus, MapParts, Part, batches, digest, part_paths, write_posts
 from casejax.sources.tables import read_rows
@@ -34,7 +34,8 @@ def parse_score(cell: str) -> int:
 def _spool_rows(job: tuple[Path, list[Row], tuple[str, bool]]) -> Part:
     path, rows, (name, by_space) = job
     posts, scores = [], []
-    for line, (title, body, text, tags, own_id, parent_id, score) in rows:
+    for line, (title, body, text, tags, own_id, parent_id, post_id, thread_id, score, *_) in rows:
+        own_id = own_id or thread_id or post_id
         pieces = [prose.from_title(title.replace(ITEM, " "))]
         pieces += [prose.from_body(each.replace(ITEM, "\n\n")) for each in (body, text) if each]
         own_tags = split_tags(tags, f"{name}, line {line}", by_space) if tags else ()
@@ -44,9 +45,9 @@ def _spool_rows(job: tuple[Path, list[Row], tuple[str, bool]]) -> Part:
 
 
 def spool_table(
-    path: Path, columns: Mapping[str, str], folder: Path, map_parts: MapParts, fates: Counter[str]
+    path: Path, columns: Mapping[str, str], folder: Path, map_parts: MapParts, report: FileReport
 ) -> Corpus:
-    by_space, rows = spaces_separate(read_rows(path, POSTS, columns, fates), list(POSTS.columns).index("tags"))
+    by_space, rows = spaces_separate(read_rows(path, POSTS, columns, report), list(POSTS.columns).index("tags"))
     lists = batches(rows, lambda row: len(row[1][0]) + len(row[1][1]) + len(row[1][2]))
     jobs = zip(part_paths(folder), lists, itertools.repeat((str(path), by_space)))
-    return Corpus([part._replace(kinds=[fates]) for part in map_parts(_spool_rows, jobs)])
+    return Corpus([part._replace(kinds=[report.outcomes]) for part in map_parts(_spool_rows, jobs)])

@@ -142,9 +142,9 @@ def _spool_posts(job: tuple[Path, list[_Sentence], str]) -> Part:
 def spool_sentences(sentences: Path, tags: Path | None, folder: Path, map_parts: MapParts, tally: Tally) -> Corpus:
     """A thread has the tags that its sentences list, and any more that the file of `tags` gives it."""
     paths = part_paths(folder)
-    pairs = batches(_thread_tags(tags, tally.of(tags.name)), lambda _: 0) if tags else ()
+    pairs = batches(_thread_tags(tags, tally.of(tags.name).outcomes), lambda _: 0) if tags else ()
     only_tags = [write_part(next(paths), [], make_labels(batch)) for batch in pairs]
-    posts = _posts(_sentences(sentences, tally.of(sentences.name)))
+    posts = _posts(_sentences(sentences, tally.of(sentences.name).outcomes))
     jobs = zip(paths, batches(posts, lambda post: len(post.text)), itertools.repeat(str(sentences)))
-    kinds = [tally.of(f"{sentences.name}: posts")]
+    kinds = [tally.of(f"{sentences.name}: posts").outcomes]
     return Corpus([part._replace(kinds=kinds) for part in map_parts(_spool_posts, jobs)] + only_tags)

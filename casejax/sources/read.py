@@ -1,6 +1,5 @@
 """Reads everything that a `[data]` section names."""
 
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,11 +7,11 @@ from casejax.config import DataConfig
 from casejax.errors import InputError
 from casejax.sources import docstrings, dump, lists, posts, quasar, site
 from casejax.sources.choose import choose_posts
+from casejax.sources.columns import ColumnMapping
 from casejax.sources.download import discard_damaged
 from casejax.sources.files import find_file
 from casejax.sources.questions import read_questions, split_files
-from casejax.sources.records import SPLITS, Material, Question, Tally
-from casejax.sources.shapes import Renames
+from casejax.sources.records import SPLITS, FileReport, Material, Question, Tally
 from casejax.sources.spool import Corpus, MapParts
 
 
@@ -87,18 +86,18 @@ def _spool_site(data: DataConfig, folder: Path, map_parts: MapParts, tally: Tall
         if not discard_damaged({table.path for table in tables.values()}):
             raise
         return dump.spool_dump(_site_tables(data), folder.with_name("site-again"), map_parts, tally)
-    tally.rows |= attempt.rows
+    tally.files |= attempt.files
     tally.notes += attempt.notes
     return corpus
 
 
 def _spool_corpora(
-    data: DataConfig, columns: Renames, spool: Path, map_parts: MapParts, tally: Tally
+    data: DataConfig, columns: ColumnMapping, spool: Path, map_parts: MapParts, tally: Tally
 ) -> Iterator[Corpus]:
     for number, name in enumerate(data.posts):
         path = _path(data, "posts", name)
         yield posts.spool_table(path, columns, spool / f"posts-{number}", map_parts, tally.of(name))
-    columns.check()
+    columns.check_all_used()
     if data.site:
         yield _spool_site(data, spool / "site", map_parts, tally)
     sentences, thread_tags = _quasar_corpus(data)
@@ -108,12 +107,12 @@ def _spool_corpora(
         yield docstrings.spool_docstrings(data.docstrings, data.path(), spool / "docstrings", map_parts, tally)
 
 
-def _read_splits(data: DataConfig, columns: Renames, tally: Tally) -> dict[str, list[Question]]:
+def _read_splits(data: DataConfig, columns: ColumnMapping, tally: Tally) -> dict[str, list[Question]]:
     files = _question_files(data)
     questions: dict[str, list[Question]] = {split: [] for split in SPLITS if files}
     for split, path in files.items():
-        questions[split] = list(read_questions(path, columns, fates=tally.of(path.name)))
-        tally.of(path.name)["kept"] += len(questions[split])
+        questions[split] = list(read_questions(path, columns, report=tally.of(path.name)))
+        tally.of(path.name).outcomes["kept"] += len(questions[split])
     return questions
 
 
@@ -122,9 +121,9 @@ def read_material(data: DataConfig, spool: Path, map_parts: MapParts = map) -> M
     input_files(data)
     if data.top_threads is not None and data.top_threads < 1:
         raise InputError(f"data.top_threads is {data.top_threads}: give 1 or more, or leave it out to keep all threads")
-    tally, columns = Tally(), Renames(data.columns)
+    tally, columns = Tally(), ColumnMapping(data.columns)
 
-    def table(key: str, name: str) -> tuple[Path, dict[str, str], Counter[str]]:
+    def table(key: str, name: str) -> tuple[Path, dict[str, str], FileReport]:
         return _path(data, key, name), columns, tally.of(name)
 
     # The small files come first, so that a mistake in one shows before hours are spent on the corpus.
@@ -136,11 +135,11 @@ def read_material(data: DataConfig, spool: Path, map_parts: MapParts = map) -> M
     counts = [lists.read_counts(*table("counts", name)) for name in data.counts]
 
     before = set(tally.rows)
-    tally.notes += [f"{file} has no usable rows" for file, fates in tally.rows.items() if not fates["kept"]]
+    tally.notes += [f"{file} has no usable rows" for file, fates in tally.rows.items() if not fates.get("kept")]
     corpora = list(_spool_corpora(data, columns, spool, map_parts, tally))
     paths, tags = choose_posts([part for corpus in corpora for part in corpus.parts], data.top_threads)
     if not paths:
-        told = [f"{file}: {dict(fates) or 'no rows'}" for file, fates in tally.rows.items() if file not in before]
+        told = [f"{file}: {fates or 'no rows'}" for file, fates in tally.rows.items() if file not in before]
         raise InputError(f"the corpus is empty: no post has any text ({'; '.join(told)})")
     for corpus in corpora:
         tags.update(dict.fromkeys(corpus.tags, 0))

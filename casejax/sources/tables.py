@@ -1,143 +1,69 @@
-"""Rows of a CSV, TSV, JSON, JSON Lines or Parquet table, whatever it holds."""
+"""Rows of a table in any format, whatever it holds."""
 
-import csv
-import io
 import itertools
-import operator
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from casejax.errors import InputError
-from casejax.sources import limits
-from casejax.sources.files import open_bytes, plain_name, read_chunks, split_lines
-from casejax.sources.objects import Row, json_objects, pick_cells
-from casejax.sources.shapes import Columns, Shape
+from casejax.sources import parquet, workbook
+from casejax.sources.cells import Row, RowOrError
+from casejax.sources.columns import ColumnFinder
+from casejax.sources.delimited import delimited_rows
+from casejax.sources.files import is_live, name_of, plain_name, read_chunks, split_lines
+from casejax.sources.json_rows import json_rows
+from casejax.sources.records import FileReport
+from casejax.sources.shapes import Shape
 
-_JSON = re.compile(r'\s*(\[\s*[{\]]|\{\s*["}])')
-_RAW_CELL = re.compile(r'"(?<![^\t]")[^"\t\n]++"[^"\t\n][^\t\n]*+')
-_LINES_ABOVE_HEADER = 30
+_OPENS_AS_JSON = re.compile(r"""\s*(\[\s*[{\]]|\{\s*(["'}]|\w+\s*:|$))""")
+_JSON_LINES = ".jsonl", ".ndjson"
+_ROWS_WITHOUT_COLUMNS = 1000
 
 
 def read_rows(
-    path: Path, shape: Shape, columns: Mapping[str, str] = {}, fates: Counter[str] | None = None
+    path: Path, shape: Shape, columns: Mapping[str, str] = {}, report: FileReport | None = None
 ) -> Iterator[Row]:
     """Yields each row's line number and its stripped cells, in the shape's order; a missing cell is empty.
 
-    Empty rows and repeated headers are left out, and counted in `fates`.
+    Empty rows and repeated headers are left out, and counted in `report`. A bad row raises its error.
 
         for line, (entity, kind) in read_rows(path, Shape.of("entity", "type")): ...
     """
-    finder, name, suffix = Columns(shape, columns), str(path), plain_name(path).suffix
-    fates = Counter() if fates is None else fates
-    if suffix in (".parquet", ".pq"):
-        return _parquet_rows(path, finder, fates)
-    if suffix in (".xlsx", ".xls", ".ods", ".7z", ".tar"):
-        raise InputError(f"{path}: a {suffix} file is not read as a table: save it as CSV, JSON Lines or Parquet")
-    chunks = read_chunks(path)
-    head = next(chunks)
-    chunks = itertools.chain([head], chunks)
-    if _JSON.match(head) or suffix in (".json", ".jsonl", ".ndjson"):
-        return pick_cells(json_objects(chunks, name), finder, name, fates)
-    bare = shape.one_a_line and suffix not in (".csv", ".tsv")
-    return _delimited_rows(split_lines(chunks, name), finder, name, fates, bare)
-
-
-def _parquet_rows(path: Path, finder: Columns, fates: Counter[str]) -> Iterator[Row]:
-    import pyarrow.parquet
-
-    with open_bytes(path) as (_, content):
-        try:
-            file = pyarrow.parquet.ParquetFile(content if content.seekable() else io.BytesIO(content.read()))
-            header = file.schema_arrow.names
-            positions = finder.find(header)
-            if not finder.suffice(positions):
-                raise finder.missing(str(path), header)
-            batches = file.iter_batches(2048, columns=[header[at] for at in positions if at >= 0], use_threads=False)
-            objects = itertools.chain.from_iterable(batch.to_pylist() for batch in batches)
-            yield from pick_cells(enumerate(objects, 1), finder, str(path), fates)
-        except (pyarrow.ArrowException, UnicodeError) as error:
-            raise InputError(f"{path}: is cut short, damaged or not Parquet ({error})") from None
-
-
-def _split(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
-
-
-def _quote_raw_cells(line: str) -> str:
-    """TSV is often written with no quoting, which shows in a cell that goes on after its opening quotation."""
-    return _RAW_CELL.sub(lambda cell: '"{}"'.format(cell[0].replace('"', '""')), line) if '"' in line else line
-
-
-def _find_header(top: list[str], finder: Columns) -> tuple[int, str] | None:
-    """The line and delimiter that show the most of our columns, so that a title above the header is passed over."""
-    best, found = (0, 0), None
-    for number, line in enumerate(top):
-        for delimiter in ",\t;|":
-            header = _split(line, delimiter)
-            positions = finder.find(header)
-            rank = sum(at >= 0 for at in positions), len(header)
-            if finder.suffice(positions) and (rank[0] > best[0] or (found and found[0] == number and rank > best)):
-                best, found = rank, (number, delimiter)
-    return found
-
-
-def _delimited_rows(lines: Iterator[str], finder: Columns, name: str, fates: Counter[str], bare: bool) -> Iterator[Row]:
-    top = list(itertools.islice(lines, _LINES_ABOVE_HEADER))
-    found = _find_header(top, finder)
-    if found is None:
-        first = next((line for line in top if line.strip()), "")
-        if first and not bare:
-            raise finder.missing(name, max((_split(first, delimiter) for delimiter in ",\t;"), key=len))
-        yield from _bare_rows(itertools.chain(top, lines), len(finder.shape.columns), fates)
-        return
-    above, delimiter = found
-    if above:
-        fates["above the header"] += above
-    csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
-    header = _split(top[above], delimiter)
-    width, pick = len(header), operator.itemgetter(*finder.find(header), -1)
-    body: Iterator[str] = itertools.chain(top[above + 1 :], lines)
-    if delimiter == "\t":
-        body = map(_quote_raw_cells, body)
-    reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = above + 2
-    try:
-        for row in reader:
-            if len(row) != width:
-                row = _fit(row, width, delimiter, f"{name}, line {line}")
-            if row == header:
-                fates["repeated header"] += 1
-            else:
-                row.append("")
-                cells = [*map(str.strip, pick(row)[:-1])]
-                if any(cells):
-                    yield line, cells
-                else:
-                    fates["empty"] += 1
-            line = above + reader.line_num + 2
-    except csv.Error as error:
-        if "limit" in str(error):
-            raise limits.row_too_long(f"{name}, line {line}") from None
-        cause = "is never closed, or the file is cut short" if "end of data" in str(error) else "ends inside its cell"
-        fix = 'put the whole cell in quotes, and write each quote inside it as ""'
-        raise InputError(f"{name}, line {line}: a quotation {cause}: {fix}") from None
-
-
-def _fit(row: list[str], width: int, delimiter: str, place: str) -> list[str]:
-    """Editors drop empty cells at the end of a row, or add some."""
-    if not "".join(row[width:]).strip():
-        return (row + [""] * width)[:width]
-    if width == 1:
-        return [f"{delimiter} ".join(row)]
-    raise InputError(f"{place}: has {len(row)} cells, but the header has {width}: quote cells that hold {delimiter!r}")
-
-
-def _bare_rows(lines: Iterator[str], width: int, fates: Counter[str]) -> Iterator[Row]:
-    rest = [""] * (width - 1)
-    for number, line in enumerate(lines, 1):
-        if text := line.strip():
-            yield number, [text, *rest]
+    finder = ColumnFinder(shape, columns, name_of(path), report or FileReport())
+    count = 0
+    for count, (line, cells) in enumerate(_rows(path, finder), 1):
+        if isinstance(cells, InputError):
+            raise cells
+        if finder.has_enough and any(cells):
+            yield line, cells
+        elif finder.has_enough or count < _ROWS_WITHOUT_COLUMNS:
+            finder.report.outcomes["empty"] += 1
         else:
-            fates["empty"] += 1
+            break
+    if count and not finder.has_enough:
+        raise finder.missing(finder.report.column_names())
+
+
+def read_rows_or_errors(path: Path, shape: Shape, columns: Mapping[str, str] = {}) -> Iterator[RowOrError]:
+    """As `read_rows`, but a bad row gives its error in place of its cells, and only blank lines are left out."""
+    return _rows(path, ColumnFinder(shape, columns, name_of(path), FileReport()))
+
+
+def _rows(path: Path, finder: ColumnFinder) -> Iterator[RowOrError]:
+    suffix = plain_name(path).suffix
+    if suffix in parquet.SUFFIXES:
+        return parquet.parquet_rows(path, finder)
+    if suffix in workbook.SUFFIXES:
+        return workbook.workbook_rows(path, finder)
+    if suffix in (".7z", ".tar", ".tgz", ".xml"):
+        raise InputError(f"{path}: a {suffix} file is no table: name a dump in data.site, or save the rows as CSV")
+    chunks, head = read_chunks(path), ""
+    for chunk in chunks:
+        head += chunk
+        if chunk.strip():
+            break
+    chunks = itertools.chain([head], chunks)
+    if _OPENS_AS_JSON.match(head) or suffix in (".json", *_JSON_LINES):
+        return json_rows(head, chunks, finder, expect_lines=suffix in _JSON_LINES or is_live(path))
+    may_be_bare = finder.shape.one_a_line and suffix not in (".csv", ".tsv")
+    return delimited_rows(split_lines(chunks, finder.file), finder, may_be_bare, may_be_bare and is_live(path))

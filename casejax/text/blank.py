@@ -5,7 +5,7 @@ import re
 from casejax.errors import InputError
 
 BLANK = "___"
-ANY_BLANK = re.compile(r"___+|@placeholder|\[(?i:mask)\]|_(?<![^\W_]_)(?i:blank)_(?![^\W_])")
+ANY_BLANK = re.compile(r"___+|@placeholder|\[(?i:mask)\]|<(?i:mask)>|_(?<![^\W_]_)(?i:blank)_(?![^\W_])")
 
 
 def split_at_blank(text: str) -> tuple[str, str]:

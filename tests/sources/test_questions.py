@@ -1,12 +1,14 @@
 import gzip
+import io
 import json
+import os
 
 import pytest
 
 from casejax.config import DataConfig
 from casejax.errors import InputError
 from casejax.sources.quasar import read_contexts
-from casejax.sources.questions import read_questions
+from casejax.sources.questions import read_question_rows, read_questions
 from casejax.sources.read import input_files
 from casejax.sources.records import Question
 
@@ -48,6 +50,68 @@ def test_a_table_and_a_plain_list(write):
 def test_bad_questions_name_their_line(write, content, message):
     with pytest.raises(InputError, match=message):
         list(read_questions(write("q.csv", content)))
+
+
+def outcomes(path):
+    return [
+        (line, str(row).split(": ", 1)[1] if isinstance(row, InputError) else row)
+        for line, row in read_question_rows(path, {})
+    ]
+
+
+def test_every_line_of_text_is_a_row(write):
+    rows = outcomes(write("q.txt", "Pick a ___.\nno blank\n\nAsk the ___, question, answer\n___ or <mask>\nUse <mask>"))
+    assert [line for line, _ in rows] == [1, 2, 4, 5, 6]
+    assert [rows[at][1].text for at in (0, 2, 4)] == ["Pick a ___.", "Ask the ___, question, answer", "Use <mask>"]
+    assert "has no blank" in rows[1][1]
+    assert "has 2 blanks" in rows[3][1]
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        ('{"qestion": "a ___"}', "has no question"),
+        ('{"question": null}', "has no question"),
+        ("{}", "has no question"),
+        ('{"question": "a ___', "not valid JSON"),
+        ("hello", "not valid JSON"),
+        ("7", "must be an object"),
+        ('{"question": "a ___", "tags": [["x"]]}', "'tags' is nested"),
+        ('{"question": "a ___", "tags": {"a": 1}}', "'tags' is nested"),
+        pytest.param(json.dumps({"question": "a ___", "tags": ["x" * 201]}), "the limit is 200", id="long tag"),
+    ],
+)
+def test_a_bad_line_of_json_spoils_no_other(write, bad, message):
+    good = '{"question": "b ___", "tags": ["x"]}'
+    rows = outcomes(write("q.jsonl", "\n".join([bad, good, bad, good])))
+    assert rows[1::2] == [(2, Question("b ___", ("x",))), (4, Question("b ___", ("x",)))]
+    assert [(line, message in error) for line, error in rows[::2]] == [(1, True), (3, True)]
+
+
+def test_a_bad_row_of_csv_spoils_no_other(write):
+    rows = outcomes(write("q.csv", 'question,note\na, b ___,c\n"a" b ___,c\n,only a note\nd ___,\n'))
+    assert [(line, row[:15]) for line, row in rows[:3]] == [
+        (2, "has 3 cells, bu"),
+        (3, "a quotation end"),
+        (4, "has no question"),
+    ]
+    assert rows[3:] == [(5, Question("d ___", ()))]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"), [("", "a ___"), ("", '{"question": "a ___"}'), ("question,tags\n", "a ___,")]
+)
+def test_standard_input_is_answered_line_by_line(monkeypatch, header, row):
+    out, into = os.pipe()
+    # Reading ahead then ends the input, and fails the test instead of hanging it.
+    os.set_blocking(out, False)
+    with os.fdopen(out, "rb") as source, os.fdopen(into, "wb", buffering=0) as sink:
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(source))
+        sink.write(header.encode())
+        rows = read_question_rows("-", {})
+        for line in range(1, 4):
+            sink.write(f"{row}\n".encode())
+            assert next(rows) == (line + bool(header), Question("a ___", ()))
 
 
 @pytest.mark.parametrize("folder", ["q", "q/questions"])

@@ -100,7 +100,7 @@ def test_input_files_lists_all_that_is_read(write, tmp_path):
         ({"posts": ("many.csv",)}, "line 2: has 1,001 tags"),
         ({"counts": ("n.csv",)}, r"line 2: the count '1\.234' is not a whole number"),
         ({"columns": {"tags": "Lables"}}, "no table has a column named 'Lables'"),
-        ({"columns": {"txet": "Description"}}, "neither 'txet' nor 'Description'"),
+        ({"columns": {"txet": "Topics"}}, "neither 'txet' nor 'Topics'"),
         ({"columns": {"text": "Content"}}, "no table has a column named 'Content'"),
         ({"columns": {"alias": "Topics"}}, "no table has a column named 'Topics' to read as 'alias'"),
         ({"top_threads": 0}, "give 1 or more"),

@@ -5,7 +5,6 @@ import io
 import json
 import lzma
 import zipfile
-from collections import Counter
 
 import pyarrow
 import pyarrow.parquet
@@ -15,6 +14,7 @@ from hypothesis import strategies as st
 
 from casejax.errors import InputError
 from casejax.sources import files, limits
+from casejax.sources.records import FileReport
 from casejax.sources.shapes import Shape
 from casejax.sources.tables import read_rows
 from casejax.sources.tags import split_tags
@@ -77,10 +77,10 @@ def test_a_file_cut_short_is_refused(write, name):
 
 
 def test_rows_have_their_line_and_the_rest_are_counted(write):
-    fates = Counter()
+    report = FileReport()
     path = write("t.csv", 'Report\nentity,type\n"a\nb",c\n\nentity,type\nd,e\n')
-    assert list(read_rows(path, SHAPE, fates=fates)) == [(3, ["a\nb", "c"]), (7, ["d", "e"])]
-    assert fates == {"above the header": 1, "empty": 1, "repeated header": 1}
+    assert list(read_rows(path, SHAPE, report=report)) == [(3, ["a\nb", "c"]), (7, ["d", "e"])]
+    assert report.outcomes == {"above the header": 1, "empty": 1, "repeated header": 1}
 
 
 def test_tsv_may_be_quoted_or_not(write):
@@ -100,12 +100,12 @@ def test_columns_map_in_either_direction(write, columns):
         ("t.csv", CLEAN + "a,b,c\n", "line 4: has 3 cells, but the header has 2"),
         ("t.csv", CLEAN + '"a,b\nc,d\n', "line 4: a quotation is never closed"),
         ("t.csv", CLEAN.encode("utf-16-le"), "save it as UTF-8"),
-        ("t.xlsx", "PK", "save it as CSV"),
+        ("t.xlsx", "PK", "not a workbook"),
         ("t.jsonl", '{"name": 1}', "but has 'name'"),
         ("t.jsonl", '{"entity": "a", "type": "b"}\n{"entity": "a', "line 2: is cut short"),
         ("t.json", '[{"entity": "a", "type": "b"},\n', "line 2: is cut short"),
         ("t.json", "[1]", "must be an object"),
-        ("t.json", '{"entity": [[1]], "type": 1}', "a cell is nested"),
+        ("t.json", '{"entity": [[1]], "type": 1}', "'entity' is nested"),
         pytest.param("t.json", "[" * 100_000, "nested too deeply", id="nesting"),
     ],
 )

@@ -41,7 +41,7 @@ def test_a_name_has_one_slug():
     assert {slug(name) for name in ("Ruby on Rails", "ruby-on-rails", " RUBY  on rails ")} == {"ruby-on-rails"}
 
 
-@pytest.mark.parametrize("blank", ["___", "______", "_blank_", "@placeholder", "[MASK]"])
+@pytest.mark.parametrize("blank", ["___", "______", "_blank_", "@placeholder", "[MASK]", "<mask>"])
 def test_each_way_to_write_a_blank(blank):
     assert split_at_blank(f"__init__ strip_blank_lines .{blank} end") == ("__init__ strip_blank_lines .", " end")
 

@@ -20,9 +20,11 @@ def main(arguments: argparse.Namespace) -> None:
         print_json(facts | {"commonest_mentions": commonest, "never_mentioned": never})
         return
     rows = []
-    for file, fates in manifest.reading["rows"].items():
-        reasons = "; ".join(f"{fate}: {count:,}" for fate, count in fates.items() if fate != "kept" and count)
-        rows.append((file, reasons, f"{sum(fates.values()):,}", f"{fates.get('kept', 0):,}"))
+    for file, outcomes in manifest.reading["rows"].items():
+        reasons = "; ".join(
+            f"{outcome}: {count:,}" for outcome, count in outcomes.items() if outcome != "kept" and count
+        )
+        rows.append((file, reasons, f"{sum(outcomes.values()):,}", f"{outcomes.get('kept', 0):,}"))
     print_table(("file", "skipped", "read", "kept"), rows, left=2)
     print(*manifest.reading["notes"], "", sep="\n")
     print_table(("made", ""), [(name, f"{count:,}") for name, count in manifest.made.items()])

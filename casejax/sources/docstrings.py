@@ -16,7 +16,7 @@ from casejax.errors import InputError
 from casejax.sources import prose
 from casejax.sources.lists import distinct
 from casejax.sources.records import Definition, Tally
-from casejax.sources.spool import Corpus, MapParts, batches, digest, part_paths, write_posts
+from casejax.sources.spool import MapParts, SpooledSource, batches, digest, part_paths, write_posts
 
 Module = tuple[Path, tuple[str, ...]]
 Docstring = tuple[tuple[str, ...], str, list[str]]  # dotted path, summary, further lines
@@ -97,35 +97,39 @@ def _walk(node: ast.AST, names: tuple[str, ...]) -> Iterator[tuple[tuple[str, ..
 
 def _read_modules(modules: list[Module]) -> tuple[list[Docstring], Counter[str]]:
     docstrings: list[Docstring] = []
-    fates: Counter[str] = Counter()
+    outcomes: Counter[str] = Counter()
     for path, prefix in modules:
         try:
             with warnings.catch_warnings(action="ignore"):
                 found = list(_walk(ast.parse(path.read_bytes()), prefix))
         except (SyntaxError, ValueError, RecursionError, MemoryError, OSError):
-            fates["not readable as Python"] += 1
+            outcomes["not readable as Python"] += 1
             continue
-        fates["kept"] += 1
+        outcomes["kept"] += 1
         for names, docstring in found:
             first, *rest = _paragraphs(docstring) or [""]
             summary, *more = _FIRST_SENTENCE.split(first, maxsplit=1)
             docstrings.append((names or (path.parent.name,), summary, more + rest))
-    return docstrings, fates
+    return docstrings, outcomes
 
 
 def _without(summaries: set[str], line: str) -> str:
     return " ".join(sentence for sentence in _FIRST_SENTENCE.split(line) if sentence not in summaries)
 
 
-def spool_docstrings(names: tuple[str, ...], root: Path, folder: Path, map_parts: MapParts, tally: Tally) -> Corpus:
+def spool_docstrings(
+    names: tuple[str, ...], root: Path, folder: Path, map_parts: MapParts, tally: Tally
+) -> SpooledSource:
     modules = dict(itertools.chain.from_iterable(find_modules(name, root) for name in names))
-    files, fates, summary_fates = (tally.of(f"docstrings: {kind}").outcomes for kind in ("files", "posts", "summaries"))
+    files, report, summary_report = (tally.of(f"docstrings: {kind}") for kind in ("files", "posts", "summaries"))
     docstrings: list[Docstring] = []
     for found, counts in map_parts(_read_modules, batches(modules.items(), lambda module: module[0].stat().st_size)):
         docstrings += found
-        files += counts
-    summary_fates += Counter(empty=sum(not summary for _, summary, _ in docstrings))
-    definitions = distinct((Definition(path[-1], summary) for path, summary, _ in docstrings if summary), summary_fates)
+        files.outcomes += counts
+    summary_report.outcomes += Counter(empty=sum(not summary for _, summary, _ in docstrings))
+    definitions = distinct(
+        (Definition(path[-1], summary) for path, summary, _ in docstrings if summary), summary_report.outcomes
+    )
 
     # A summary may become a test question, so it is no post's text, wherever it recurs.
     summaries = {definition.text for definition in definitions}
@@ -134,4 +138,4 @@ def spool_docstrings(names: tuple[str, ...], root: Path, folder: Path, map_parts
         text = "\n".join(filter(None, (_without(summaries, line) for line in lines)))
         posts.append((digest(".".join(path)), tuple(dict.fromkeys(reversed(path))), text))
     lists = zip(part_paths(folder), batches(posts, lambda post: len(post[2])), strict=False)
-    return Corpus([write_posts(path, batch)._replace(kinds=[fates]) for path, batch in lists], definitions)
+    return SpooledSource([write_posts(path, batch)._replace(reports=[report]) for path, batch in lists], definitions)

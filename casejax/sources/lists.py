@@ -22,9 +22,9 @@ T = TypeVar("T")
 _COUNT = re.compile(r"(\d{1,15}|\d{1,3}(?:[,'\s]\d{3}){1,4}|\d{1,3}(?:\.\d{3}){2,4})(?:[.,]00?)?")
 
 
-def distinct(items: Iterable[T], fates: Counter[str]) -> list[T]:
+def distinct(items: Iterable[T], outcomes: Counter[str]) -> list[T]:
     counts = Counter(items)
-    fates += Counter({"kept": len(counts), "repeated": counts.total() - len(counts)})
+    outcomes += Counter({"kept": len(counts), "repeated": counts.total() - len(counts)})
     return list(counts)
 
 

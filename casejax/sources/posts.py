@@ -9,7 +9,16 @@ from casejax.sources import prose
 from casejax.sources.cells import ITEM, Row
 from casejax.sources.records import FileReport
 from casejax.sources.shapes import POSTS
-from casejax.sources.spool import NO_SCORE, Corpus, MapParts, Part, batches, digest, part_paths, write_posts
+from casejax.sources.spool import (
+    NO_SCORE,
+    MapParts,
+    SpooledPart,
+    SpooledSource,
+    batches,
+    digest,
+    part_paths,
+    write_posts,
+)
 from casejax.sources.tables import read_rows
 from casejax.sources.tags import spaces_separate, split_tags
 
@@ -31,7 +40,7 @@ def parse_score(cell: str) -> int:
         return NO_SCORE
 
 
-def _spool_rows(job: tuple[Path, list[Row], tuple[str, bool]]) -> Part:
+def _spool_rows(job: tuple[Path, list[Row], tuple[str, bool]]) -> SpooledPart:
     path, rows, (name, by_space) = job
     posts, scores = [], []
     for line, (title, body, text, tags, own_id, parent_id, post_id, thread_id, score, *_) in rows:
@@ -46,8 +55,8 @@ def _spool_rows(job: tuple[Path, list[Row], tuple[str, bool]]) -> Part:
 
 def spool_table(
     path: Path, columns: Mapping[str, str], folder: Path, map_parts: MapParts, report: FileReport
-) -> Corpus:
+) -> SpooledSource:
     by_space, rows = spaces_separate(read_rows(path, POSTS, columns, report), list(POSTS.columns).index("tags"))
     lists = batches(rows, lambda row: len(row[1][0]) + len(row[1][1]) + len(row[1][2]))
     jobs = zip(part_paths(folder), lists, itertools.repeat((str(path), by_space)))
-    return Corpus([part._replace(kinds=[report.outcomes]) for part in map_parts(_spool_rows, jobs)])
+    return SpooledSource([part._replace(reports=[report]) for part in map_parts(_spool_rows, jobs)])

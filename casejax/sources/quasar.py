@@ -13,14 +13,14 @@ from casejax.errors import InputError
 from casejax.sources import prose
 from casejax.sources.files import find_file, plain_name, read_lines
 from casejax.sources.records import Tally
-from casejax.sources.spool import Corpus, MapParts, Part, batches, make_labels, part_paths, write_part
+from casejax.sources.spool import MapParts, SpooledPart, SpooledSource, batches, make_tag_lists, part_paths, write_part
 from casejax.sources.tags import split_tags
 
 _SENTENCES, _THREAD_TAGS = "qaSentences.tsv", "tagsByThread.tsv"
 _THREAD = re.compile(r"\d{1,17}")
 _SENTENCE_ID = re.compile(r"(?P<post>(?P<thread>\d{1,17})(?:[qa]\d*)?(?:c\d+)?)(?:s\d+)?")
-# Keeps these labels apart from those of a dump read in the same run.
-_FIRST_LABEL = 1 << 62
+# Keeps these keys apart from those of a dump read in the same run.
+_FIRST_TAG_KEY = 1 << 62
 
 
 class _Contexts(msgspec.Struct):
@@ -86,37 +86,37 @@ class _Sentence(NamedTuple):
     line: int
 
 
-def _sentences(path: Path, fates: Counter[str]) -> Iterator[_Sentence]:
+def _sentences(path: Path, outcomes: Counter[str]) -> Iterator[_Sentence]:
     for number, line in enumerate(read_lines(path), 1):
         fields = line.split("\t", 3)
         if fields[0] != "sent":
-            fates["not a sentence" if line.strip() else "empty"] += 1
+            outcomes["not a sentence" if line.strip() else "empty"] += 1
         elif len(fields) < 4:
-            fates["fewer than four fields"] += 1
+            outcomes["fewer than four fields"] += 1
         elif match := _SENTENCE_ID.fullmatch(fields[1].strip()):
-            fates["kept"] += 1
+            outcomes["kept"] += 1
             yield _Sentence(int(match["thread"]), match["post"], fields[2], fields[3], number)
         else:
             raise InputError(f"{path}, line {number}: the id {fields[1][:40]!r} is not like 12s0, 12q12s0 or 12a34c5s0")
-    if not fates["kept"]:
+    if not outcomes["kept"]:
         raise InputError(f"{path}: has no sentences: each needs 'sent', an id, the tags and the text, between tabs")
 
 
-def _thread_tags(path: Path, fates: Counter[str]) -> Iterator[tuple[int, tuple[str, ...]]]:
+def _thread_tags(path: Path, outcomes: Counter[str]) -> Iterator[tuple[int, tuple[str, ...]]]:
     for number, line in enumerate(read_lines(path), 1):
         thread, _, tag = (field.strip() for field in line.partition("\t"))
         if not line.strip():
-            fates["empty"] += 1
+            outcomes["empty"] += 1
         elif not _THREAD.fullmatch(thread) and number == 1:
-            fates["header"] += 1
+            outcomes["header"] += 1
         elif not _THREAD.fullmatch(thread) or "\t" in tag:
             raise InputError(f"{path}, line {number}: needs a thread's number, a tab and one tag")
         elif not tag:
-            fates["empty tag"] += 1
+            outcomes["empty tag"] += 1
         else:
-            fates["kept"] += 1
-            yield _FIRST_LABEL + int(thread), split_tags(tag, f"{path}, line {number}")
-    if not fates["kept"]:
+            outcomes["kept"] += 1
+            yield _FIRST_TAG_KEY + int(thread), split_tags(tag, f"{path}, line {number}")
+    if not outcomes["kept"]:
         raise InputError(f"{path}: has no tags: copy or download it again, or remove it")
 
 
@@ -127,24 +127,26 @@ def _posts(sentences: Iterator[_Sentence]) -> Iterator[_Sentence]:
             yield piece[0]._replace(text="".join(sentence.text for sentence in piece))
 
 
-def _spool_posts(job: tuple[Path, list[_Sentence], str]) -> Part:
+def _spool_posts(job: tuple[Path, list[_Sentence], str]) -> SpooledPart:
     path, posts, name = job
     texts = ["\n".join(filter(None, map(prose.from_title, post.text.split("\n")))) for post in posts]
     lines = {(post.thread, post.tags): post.line for post in posts}
-    labels = make_labels(
-        (_FIRST_LABEL + thread, split_tags(tags.strip(), f"{name}, line {line}", by_space=True))
+    tag_lists = make_tag_lists(
+        (_FIRST_TAG_KEY + thread, split_tags(tags.strip(), f"{name}, line {line}", by_space=True))
         for (thread, tags), line in lines.items()
     )
     threads = [post.thread for post in posts]
-    return write_part(path, texts, labels, thread=threads, label=[_FIRST_LABEL + thread for thread in threads])
+    return write_part(path, texts, tag_lists, thread=threads, tag_key=[_FIRST_TAG_KEY + thread for thread in threads])
 
 
-def spool_sentences(sentences: Path, tags: Path | None, folder: Path, map_parts: MapParts, tally: Tally) -> Corpus:
+def spool_sentences(
+    sentences: Path, tags: Path | None, folder: Path, map_parts: MapParts, tally: Tally
+) -> SpooledSource:
     """A thread has the tags that its sentences list, and any more that the file of `tags` gives it."""
     paths = part_paths(folder)
     pairs = batches(_thread_tags(tags, tally.of(tags.name).outcomes), lambda _: 0) if tags else ()
-    only_tags = [write_part(next(paths), [], make_labels(batch)) for batch in pairs]
+    only_tags = [write_part(next(paths), [], make_tag_lists(batch)) for batch in pairs]
     posts = _posts(_sentences(sentences, tally.of(sentences.name).outcomes))
     jobs = zip(paths, batches(posts, lambda post: len(post.text)), itertools.repeat(str(sentences)))
-    kinds = [tally.of(f"{sentences.name}: posts").outcomes]
-    return Corpus([part._replace(kinds=kinds) for part in map_parts(_spool_posts, jobs)] + only_tags)
+    reports = [tally.of(f"{sentences.name}: posts")]
+    return SpooledSource([part._replace(reports=reports) for part in map_parts(_spool_posts, jobs)] + only_tags)

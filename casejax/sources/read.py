@@ -12,7 +12,7 @@ from casejax.sources.download import discard_damaged
 from casejax.sources.files import find_file
 from casejax.sources.questions import read_questions, split_files
 from casejax.sources.records import SPLITS, FileReport, Material, Question, Tally
-from casejax.sources.spool import Corpus, MapParts
+from casejax.sources.spool import MapParts, SpooledSource
 
 
 def _path(data: DataConfig, key: str, name: str, folder: bool = False) -> Path:
@@ -46,8 +46,8 @@ def _quasar_corpus(data: DataConfig) -> tuple[Path | None, Path | None]:
     return sentences, quasar.find_thread_tags(sentences)
 
 
-def _site_tables(data: DataConfig) -> dict[str, site.Table]:
-    return site.find_tables(data.site, data.path(), data.site_url) if data.site else {}
+def _dump_files(data: DataConfig) -> dict[str, site.DumpFile]:
+    return site.find_dump_files(data.site, data.path(), data.site_url) if data.site else {}
 
 
 def _question_files(data: DataConfig) -> dict[str, Path]:
@@ -73,27 +73,27 @@ def input_files(data: DataConfig) -> list[Path]:
     files += filter(None, _quasar_corpus(data))
     if release := _release(data):
         files += sorted(release.glob("contexts/*/*.[jJ][sS][oO][nN]*"))
-    files += [table.path for table in _site_tables(data).values()]
+    files += [file.path for file in _dump_files(data).values()]
     return list(dict.fromkeys(files))
 
 
-def _spool_site(data: DataConfig, folder: Path, map_parts: MapParts, tally: Tally) -> Corpus:
+def _spool_site(data: DataConfig, folder: Path, map_parts: MapParts, tally: Tally) -> SpooledSource:
     """Damage inside an archive shows only as it is read. A download that has some is fetched again, once."""
-    tables, attempt = _site_tables(data), Tally()
+    dump_files, attempt = _dump_files(data), Tally()
     try:
-        corpus = dump.spool_dump(tables, folder, map_parts, attempt)
+        source = dump.spool_dump(dump_files, folder, map_parts, attempt)
     except InputError:
-        if not discard_damaged({table.path for table in tables.values()}):
+        if not discard_damaged({file.path for file in dump_files.values()}):
             raise
-        return dump.spool_dump(_site_tables(data), folder.with_name("site-again"), map_parts, tally)
+        return dump.spool_dump(_dump_files(data), folder.with_name("site-again"), map_parts, tally)
     tally.files |= attempt.files
     tally.notes += attempt.notes
-    return corpus
+    return source
 
 
-def _spool_corpora(
+def _spool_sources(
     data: DataConfig, columns: ColumnMapping, spool: Path, map_parts: MapParts, tally: Tally
-) -> Iterator[Corpus]:
+) -> Iterator[SpooledSource]:
     for number, name in enumerate(data.posts):
         path = _path(data, "posts", name)
         yield posts.spool_table(path, columns, spool / f"posts-{number}", map_parts, tally.of(name))
@@ -135,13 +135,13 @@ def read_material(data: DataConfig, spool: Path, map_parts: MapParts = map) -> M
     counts = [lists.read_counts(*table("counts", name)) for name in data.counts]
 
     before = set(tally.rows)
-    tally.notes += [f"{file} has no usable rows" for file, fates in tally.rows.items() if not fates.get("kept")]
-    corpora = list(_spool_corpora(data, columns, spool, map_parts, tally))
-    paths, tags = choose_posts([part for corpus in corpora for part in corpus.parts], data.top_threads)
+    tally.notes += [f"{file} has no usable rows" for file, outcomes in tally.rows.items() if not outcomes.get("kept")]
+    sources = list(_spool_sources(data, columns, spool, map_parts, tally))
+    paths, tags = choose_posts([part for source in sources for part in source.parts], data.top_threads)
     if not paths:
-        told = [f"{file}: {fates or 'no rows'}" for file, fates in tally.rows.items() if file not in before]
+        told = [f"{file}: {outcomes or 'no rows'}" for file, outcomes in tally.rows.items() if file not in before]
         raise InputError(f"the corpus is empty: no post has any text ({'; '.join(told)})")
-    for corpus in corpora:
-        tags.update(dict.fromkeys(corpus.tags, 0))
-        definitions += corpus.definitions
+    for source in sources:
+        tags.update(dict.fromkeys(source.tags, 0))
+        definitions += source.definitions
     return Material(paths, tags, definitions, questions, candidates, synonyms, counts, tally)

@@ -1,4 +1,4 @@
-"""Finds the tables of a Stack Exchange dump: in a folder, in one archive, or in one archive each."""
+"""Finds the XML files of a Stack Exchange dump: in a folder, in one archive, or in one archive each."""
 
 import re
 from collections.abc import Iterator
@@ -10,12 +10,12 @@ from casejax.sources import archive, files
 from casejax.sources.download import download_site, is_site_name
 from casejax.support.progress import progress
 
-TABLES = "Posts.xml", "Comments.xml", "Tags.xml"
+DUMP_FILES = "Posts.xml", "Comments.xml", "Tags.xml"
 
 _ONE_TABLE = re.compile(r"(.+)-(?:posts|comments|tags)\.7z", re.IGNORECASE)
 
 
-class Table(NamedTuple):
+class DumpFile(NamedTuple):
     """A file, or the member of this name and size in an archive."""
 
     path: Path
@@ -40,34 +40,34 @@ def _site_of(path: Path) -> str | None:
     return match[1] if match else None
 
 
-def _in_archives(paths: list[Path], where: Path) -> dict[str, Table]:
-    tables: dict[str, Table] = {}
+def _in_archives(paths: list[Path], where: Path) -> dict[str, DumpFile]:
+    dump_files: dict[str, DumpFile] = {}
     for path in paths:
         for member, size in archive.member_sizes(path).items():
             name = PurePosixPath(member).name.capitalize()
-            if name in tables:
+            if name in dump_files:
                 raise InputError(f"data.site: {where} holds more than one {name}: name the archive of one site")
-            if name in TABLES:
-                tables[name] = Table(path, member, size)
-    return tables
+            if name in DUMP_FILES:
+                dump_files[name] = DumpFile(path, member, size)
+    return dump_files
 
 
-def find_tables(site: str, root: Path, base_url: str) -> dict[str, Table]:
-    """Those of `TABLES` that the site has, Posts.xml among them."""
+def find_dump_files(site: str, root: Path, base_url: str) -> dict[str, DumpFile]:
+    """Those of `DUMP_FILES` that the site has, Posts.xml among them."""
     path = root / Path(site).expanduser()
     folder = path.parent if path.is_file() and files.plain_name(path).name == "posts.xml" else path
     if folder.is_dir():
-        tables = {name: Table(found) for name in TABLES if (found := files.find_file(folder, name))}
-        if "Posts.xml" not in tables:
+        dump_files = {name: DumpFile(found) for name in DUMP_FILES if (found := files.find_file(folder, name))}
+        if "Posts.xml" not in dump_files:
             archives = [each for each in files.files_in(folder) if each.suffix.lower() == ".7z"]
-            tables |= _in_archives([each for each in archives if _site_of(each)] or archives, folder)
+            dump_files |= _in_archives([each for each in archives if _site_of(each)] or archives, folder)
     elif path.is_file():
         siblings = [each for each in files.files_in(path.parent) if _site_of(path) and _site_of(each) == _site_of(path)]
-        tables = _in_archives(siblings or [path], path)
+        dump_files = _in_archives(siblings or [path], path)
     elif is_site_name(site):
-        tables = _in_archives(download_site(site, base_url), path)
+        dump_files = _in_archives(download_site(site, base_url), path)
     else:
         raise InputError(f"data.site: {path} does not exist (paths are relative to data.root, {root})")
-    if "Posts.xml" not in tables:
+    if "Posts.xml" not in dump_files:
         raise InputError(f"data.site: {path} has no Posts.xml: name a dump's folder or its .7z archive")
-    return tables
+    return dump_files

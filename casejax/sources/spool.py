@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -10,46 +9,51 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 import numpy as np
 
-from casejax.sources.records import Definition, Post
+from casejax.sources.records import Definition, FileReport, Post
 
 T = TypeVar("T")
 MapParts = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 PART_CHARACTERS = 2_000_000
 NO_SCORE = -(2**31) + 1
+NO_ID = -1
+NO_TAGS = 0
 
-# What the main process knows of a post. `label` is the key of its tags, and `kind` picks its line of the tally.
-ROW = np.dtype([("digest", "i8"), ("thread", "i8"), ("label", "i8"), ("score", "i4"), ("kind", "u1"), ("fate", "u1")])
-FATES = "kept", "no prose", "no parent", "repeated text", "not among its tags' top threads"
-KEPT, NO_PROSE, NO_PARENT, REPEATED, NOT_TOP = range(len(FATES))
+# What the main process knows of a post. `tag_key` finds its tag list, and `kind` picks its report.
+ROW = np.dtype(
+    [("digest", "i8"), ("thread", "i8"), ("tag_key", "i8"), ("score", "i4"), ("kind", "u1"), ("outcome", "u1")]
+)
+OUTCOMES = "kept", "no prose", "no parent", "repeated text", "not among its tags' top threads"
+KEPT, NO_PROSE, NO_PARENT, REPEATED, NOT_TOP = range(len(OUTCOMES))
 
 
-class Labels(NamedTuple):
-    """Tags by key: label `keys[i]` has the tag `names[tags[i]]`."""
+class TagLists(NamedTuple):
+    """Tags by key: the key `keys[i]` has the tag `names[tags[i]]`."""
 
     names: list[str]
     keys: np.ndarray
     tags: np.ndarray
 
 
-class Part(NamedTuple):
+class SpooledPart(NamedTuple):
     """A file of texts, with one `ROW` for each."""
 
     path: Path
     rows: np.ndarray
-    labels: Labels
-    kinds: list[Counter[str]]  # where the fates of each kind of row are counted; set by the main process
+    tag_lists: TagLists
+    reports: list[FileReport]
+    """One for each kind of row. The main process sets them."""
 
 
-class Corpus(NamedTuple):
+class SpooledSource(NamedTuple):
     """What one source gives. `tags` are those that it lists, whether or not a post has them."""
 
-    parts: list[Part]
+    parts: list[SpooledPart]
     definitions: Sequence[Definition] = ()
     tags: Sequence[str] = ()
 
 
-def column(parts: list[Part], name: str) -> np.ndarray:
+def column(parts: list[SpooledPart], name: str) -> np.ndarray:
     return np.concatenate([part.rows[name] for part in parts])
 
 
@@ -76,31 +80,31 @@ def part_paths(folder: Path) -> Iterator[Path]:
     return (folder / f"{number:06}.texts" for number in itertools.count())
 
 
-def make_labels(tags_by_key: Iterable[tuple[int, Iterable[str]]]) -> Labels:
+def make_tag_lists(tags_by_key: Iterable[tuple[int, Iterable[str]]]) -> TagLists:
     names: dict[str, int] = {}
     pairs = [(key, names.setdefault(tag, len(names))) for key, tags in tags_by_key for tag in tags]
     keys, tags = np.array(pairs, np.int64).reshape(-1, 2).T
-    return Labels(list(names), keys.copy(), tags.astype(np.int32))
+    return TagLists(list(names), keys.copy(), tags.astype(np.int32))
 
 
-def write_part(path: Path, texts: list[str], labels: Labels, **fields: Any) -> Part:
-    """Stores prose. `fields` are columns of `ROW`; a post without a thread (-1) is its own."""
+def write_part(path: Path, texts: list[str], tag_lists: TagLists, **fields: Any) -> SpooledPart:
+    """Stores prose. `fields` are columns of `ROW`; a post without a thread (`NO_ID`) is its own."""
     path.write_bytes(msgspec.msgpack.encode(texts))
     rows = np.zeros(len(texts), ROW)
     rows["digest"] = [digest(text) for text in texts]
-    rows["fate"] = [KEPT if text else NO_PROSE for text in texts]
-    for name, values in {"score": NO_SCORE, "thread": -1, **fields}.items():
+    rows["outcome"] = [KEPT if text else NO_PROSE for text in texts]
+    for name, values in {"score": NO_SCORE, "thread": NO_ID, **fields}.items():
         rows[name] = values
-    rows["thread"] = np.where(rows["thread"] == -1, rows["digest"], rows["thread"])
-    return Part(path, rows, labels, [])
+    rows["thread"] = np.where(rows["thread"] == NO_ID, rows["digest"], rows["thread"])
+    return SpooledPart(path, rows, tag_lists, [])
 
 
-def write_posts(path: Path, posts: list[tuple[int, tuple[str, ...], str]], **fields: Any) -> Part:
+def write_posts(path: Path, posts: list[tuple[int, tuple[str, ...], str]], **fields: Any) -> SpooledPart:
     """Stores posts that carry their own tags, as (thread, tags, prose)."""
-    keys = {tags: digest("\n".join(tags)) for tags in dict.fromkeys(post[1] for post in posts)}
-    threads, labels = [post[0] for post in posts], [keys[post[1]] for post in posts]
-    tags = make_labels((key, tags) for tags, key in keys.items())
-    return write_part(path, [post[2] for post in posts], tags, thread=threads, label=labels, **fields)
+    keys = {tags: digest("\n".join(tags)) if tags else NO_TAGS for tags in dict.fromkeys(post[1] for post in posts)}
+    threads, tag_keys = [post[0] for post in posts], [keys[post[1]] for post in posts]
+    tags = make_tag_lists((key, tags) for tags, key in keys.items())
+    return write_part(path, [post[2] for post in posts], tags, thread=threads, tag_key=tag_keys, **fields)
 
 
 def write_choice(

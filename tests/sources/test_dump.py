@@ -54,7 +54,7 @@ def pack(path, tables):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_every_row_has_its_fate(write, read, encoding):
+def test_every_row_is_accounted_for(write, read, encoding):
     for name, text in TABLES.items():
         write(f"site/{name}", text.encode(encoding))
     material, posts = read(site="site")
@@ -102,9 +102,7 @@ def test_a_damaged_archive_is_refused(tmp_path, write, read, damage):
 
 def test_a_reader_that_stops_early_lets_the_process_end(tmp_path):
     path = pack(tmp_path / "s.7z", {"Posts.xml": "line\n" * 600_000})
-    code = (
-        f"from casejax.sources.site import *; c = Table(Path({str(path)!r}), 'Posts.xml').chunks(); print(next(c)[:4])"
-    )
+    code = f"from casejax.sources.site import *; c = DumpFile(Path({str(path)!r}), 'Posts.xml').chunks(); print(next(c)[:4])"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60, cwd=Path(__file__).parents[2])
     assert (done.returncode, done.stdout.strip(), done.stderr) == (0, b"line", b"")
 

@@ -5,6 +5,7 @@ import itertools
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -13,6 +14,7 @@ from casejax.support.files import write_json
 from casejax.text.blank import BLANK
 from casejax.text.everyday import FUNCTION_WORDS
 from casejax.text.mentions import Lexicon
+from casejax.text.tokens import FIRST_RULES, NEWEST_RULES
 
 LEAD = "--"
 """Stands between a question's head tag and its text."""
@@ -41,6 +43,8 @@ class Stored(msgspec.Struct):
     tag_slots: int
     related: list[int] = []
     """For each word in turn, the `RELATED` answers that the outside tables count most often with it."""
+    rules: Annotated[int, msgspec.Meta(ge=FIRST_RULES, le=NEWEST_RULES)] = FIRST_RULES
+    """The version of the rules for tokens and mentions that made the words."""
 
 
 class Vocabulary:
@@ -50,7 +54,7 @@ class Vocabulary:
         self.stored = stored
         self.words, self.answers = stored.words, stored.answers
         self.numbers = dict(zip(stored.words, itertools.count()))
-        self.lexicon = Lexicon(stored.spellings)
+        self.lexicon = Lexicon(stored.spellings, stored.rules)
         self.answer_words = np.array(stored.answer_words, np.int32)
         self.answer_of = np.full(len(self.words) + 1, -1, np.int32)
         self.answer_of[self.answer_words] = np.arange(len(self.answers))
@@ -105,7 +109,7 @@ class Vocabulary:
 
 
 def choose_words(counts: Counter[str], answers: Collection[str], entities: Iterable[str], most: int) -> dict:
-    """The fields of `Stored` that say which words are known, given how often each is in the text.
+    """The fields of `Stored` that say which words are known, given their counts under the newest rules.
 
     Every entity is known, and every answer has a vector. So have the `most` commonest words, unless they are rare:
     the unknown word's vector must be learnt from something.
@@ -125,4 +129,5 @@ def choose_words(counts: Counter[str], answers: Collection[str], entities: Itera
         "entities": sorted(numbers[word] for word in entities),
         "content_words": [numbers[word] for word in content if word not in FUNCTION_WORDS],
         "answer_words": [numbers[answer] for answer in answers],
+        "rules": NEWEST_RULES,
     }

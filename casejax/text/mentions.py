@@ -1,19 +1,27 @@
 """Entity mentions: the longest run of words that spells an entity or one of its synonyms."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from casejax.text.everyday import EVERYDAY_WORDS
-from casejax.text.tokens import BREAKS, slug, tokenize
+from casejax.text.tokens import BREAKS, FIRST_RULES, NEWEST_RULES, normalize, slug, split_tokens, without_addresses
 
 _SHORTEST_VARIANT = 4
+_INNER_DOT = re.compile(r"(?<=[^\W\d])\.(?=[^\W\d])")
+# What stands before one of these is a name, even if it is a single letter or the last of several words.
+_SUFFIXES = frozenset({"based", "like", "style", "specific", "related", "compatible", "powered"})
+_DOTLESS_I = "\u0131"
+_MOST_PARTS = 8
+_MOST_CACHED_RUNS, _LONGEST_CACHED_RUN = 50_000, 40
 
 
 class Lexicon:
     """Finds mentions. `spellings` maps hyphen-joined words to the entity that they spell."""
 
-    def __init__(self, spellings: dict[str, str]) -> None:
-        self.spellings = spellings
+    def __init__(self, spellings: dict[str, str], rules: int = NEWEST_RULES) -> None:
+        self.spellings, self.rules = spellings, rules
+        self._cached_runs: dict[str, list[str]] = {}
         self._openings: set[str] = set()
         for spelling in spellings:
             while (spelling := spelling.rpartition("-")[0]) and spelling not in self._openings:
@@ -21,7 +29,12 @@ class Lexicon:
 
     def tokens(self, text: str) -> list[str]:
         """The tokens of `text`, with each mention as one token: its entity."""
-        words = tokenize(text)
+        words, cached = [], self._cached_runs.get
+        for run in normalize(text, self.rules).split():
+            if run.isalnum():
+                words.append(run)
+            else:
+                words += cached(run) or self._split_run(run)
         spelt, openings = self.spellings.get, self._openings
         tokens, resume = [], 0
         for stop, run in enumerate(words, 1):
@@ -36,11 +49,42 @@ class Lexicon:
             tokens.append(token)
         return tokens
 
+    def _split_run(self, run: str) -> list[str]:
+        """The words in a run of characters between spaces. The same few runs, such as "it's", keep coming."""
+        if self.rules == FIRST_RULES:
+            words = split_tokens(run)
+        else:
+            words = split_tokens(run if run in self.spellings else without_addresses(run))
+            if "-" in run:
+                words = [part for word in words for part in self._split_compound(word)]
+        if len(run) <= _LONGEST_CACHED_RUN and len(self._cached_runs) < _MOST_CACHED_RUNS:
+            self._cached_runs[run] = words
+        return words
+
+    def _split_compound(self, word: str) -> list[str]:
+        """The parts of a word such as "python-based", which holds an entity but is none. Any other stays whole."""
+        spellings, parts = self.spellings, word.split("-")
+        if not 1 < len(parts) <= _MOST_PARTS or word in spellings or "".join(parts) in spellings:
+            return [word]
+        if parts[-1] in _SUFFIXES:
+            return [*self._split_compound("-".join(parts[:-1])), parts[-1]]
+        for start, name in enumerate(parts):
+            # The letter of "x-axis" and the verb of "follow-up" are no mentions.
+            if name in spellings and len(name) > 1 and name not in EVERYDAY_WORDS:
+                return parts
+            for part in parts[start + 1 :]:
+                if name not in self._openings:
+                    break
+                name = f"{name}-{part}"
+                if name in spellings:
+                    return parts
+        return [word]
+
     def entity(self, name: str) -> str:
         """The entity that a tag or an answer names; its own slug if it names none."""
         if entity := self.spellings.get(name):
             return entity
-        name = slug(name)
+        name = slug(name, self.rules)
         return self.spellings.get(name) or self.spellings.get(name.replace("-", ""), name)
 
 
@@ -61,6 +105,15 @@ def build_lexicon(candidates: Collection[str], tags: Collection[str], synonyms: 
 
 
 def _variants(name: str) -> Iterator[str]:
+    """Other ways to write a name: NodeJS and Node JS for `node.js`, Turkish capitals, and the other number."""
+    yield from (_INNER_DOT.sub("", name), _INNER_DOT.sub("-", name))
+    if name.endswith("js") and name[-3:-2].isalpha():
+        yield from (f"{name[:-2]}.js", f"{name[:-2]}-js")
+    if name.startswith("i") and not name.isascii():
+        yield f"{_DOTLESS_I}{name[1:]}"
+    if _DOTLESS_I in name:
+        # Its capital is the plain I, which is lowered to a dotted i.
+        yield from (name[0].replace(_DOTLESS_I, "i") + name[1:], name.replace(_DOTLESS_I, "i"))
     for form in (name, name.replace("-", "")):
         yield form
         if len(form) < 3 or not form[-1].isalpha():

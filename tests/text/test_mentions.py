@@ -1,8 +1,13 @@
+import json
+from collections import Counter
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from casejax.data.vocabulary import Stored, Vocabulary, choose_words
 from casejax.text.mentions import Lexicon, build_lexicon
+from casejax.text.tokens import FIRST_RULES
 
 LEXICON = build_lexicon(
     candidates=[
@@ -56,3 +61,67 @@ def test_the_longest_run_wins_from_left_to_right(names, words):
         length = max((n for n in range(1, len(rest) + 1) if rest[:n] in names), default=1)
         expected, rest = [*expected, "+".join(rest[:length])], rest[length:]
     assert Lexicon(spellings).tokens(" ".join(words)) == expected
+
+
+NAMES = [
+    "python",
+    "c",
+    "c#",
+    "node.js",
+    "vuejs",
+    "istanbul",
+    "ışık",
+    "http",
+    "ruby-on-rails",
+    "python-3.x",
+    "up",
+    ".net",
+]
+SPELLINGS = build_lexicon(NAMES, ["python-requests", "www.example.org"], {}).spellings
+
+
+@pytest.mark.parametrize(
+    ("text", "newest", "first"),
+    [
+        ("Python-based C#-based C-like", "python based c# based c like", "python-based c#-based c-like"),
+        ("a Python-Skript", "a python skript", "a python-skript"),
+        (
+            "Ruby on Rails-based non-python-3.x",
+            "ruby-on-rails based non python-3.x",
+            "ruby on rails-based non-python-3.x",
+        ),
+        ("İstanbul", "istanbul", "i\u0307stanbul"),
+        ("See http://x.org/python/a, or (www.x.io/c).", "see or .", "see http : x.org python a or www.x.io c ."),
+        ("github.com/python/c or python@x.org", "or", "github.com python c or python x.org"),
+    ],
+)
+def test_what_the_newest_rules_changed(text, newest, first):
+    assert Lexicon(SPELLINGS).tokens(text) == newest.split()
+    assert Lexicon(SPELLINGS, FIRST_RULES).tokens(text) == first.split()
+
+
+@pytest.mark.parametrize(
+    "text", ["python-requests is python-3.x on ruby-on-rails .", "a c-section follow-up e-mail", "net www.example.org"]
+)
+def test_entities_and_ordinary_words_stay_whole(text):
+    assert Lexicon(SPELLINGS).tokens(text) == text.split()
+
+
+def test_other_spellings_of_a_name():
+    assert Lexicon(SPELLINGS).tokens("NodeJS, Node JS, Vue.js, Işık, IŞIK") == [
+        "node.js",
+        "node.js",
+        "vuejs",
+        "ışık",
+        "ışık",
+    ]
+
+
+def test_a_saved_vocabulary_keeps_its_rules(tmp_path):
+    words = choose_words(Counter(), ["python"], [], 10)
+    rest = {"answers": ["python"], "spellings": {"python": "python"}, "has_questions": False, "tag_slots": 5}
+    Vocabulary(Stored(**words, **rest)).save(tmp_path / "new.json")
+    del words["rules"]
+    (tmp_path / "old.json").write_text(json.dumps(words | rest))
+    assert Vocabulary.load(tmp_path / "new.json").lexicon.tokens("Python-based") == ["python", "based"]
+    assert Vocabulary.load(tmp_path / "old.json").lexicon.tokens("Python-based") == ["python-based"]

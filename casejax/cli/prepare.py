@@ -1,34 +1,88 @@
 """`casejax prepare`."""
 
 import argparse
+import re
+import textwrap
+from typing import Any
 
 from casejax.cli.printing import print_json, print_table
 from casejax.cli.settings import settings_of
+from casejax.data.vocabulary import Vocabulary
 from casejax.training.train import plan
 
 _SHOWN = 20
+_SENTENCES_A_FILE = 3
+_SENTENCE_END = re.compile(r"\n|(?<=[.?!]) (?=[^a-z])")
 
 
 def main(arguments: argparse.Namespace) -> None:
     prepared = plan(settings_of(arguments))[1]
-    manifest = prepared.manifest
-    mentions = sorted(zip(prepared.vocabulary.answers, manifest.mentions, strict=True), key=lambda pair: -pair[1])
+    manifest, vocabulary = prepared.manifest, prepared.vocabulary
+    samples = {file: _sentences(posts, vocabulary) for file, posts in manifest.reading.get("samples", {}).items()}
+    reading: dict[str, Any] = manifest.reading | {"samples": samples}
+    mentions = sorted(zip(vocabulary.answers, manifest.mentions, strict=True), key=lambda pair: -pair[1])
     commonest = {answer: count for answer, count in mentions[:_SHOWN] if count}
     never = [answer for answer, count in mentions if not count]
     if arguments.json:
-        facts = {"folder": str(prepared.folder), **manifest.reading, "made": manifest.made}
+        facts = {"folder": str(prepared.folder), **reading, "made": manifest.made}
         print_json(facts | {"commonest_mentions": commonest, "never_mentioned": never})
         return
-    rows = []
-    for file, outcomes in manifest.reading["rows"].items():
-        reasons = "; ".join(
-            f"{outcome}: {count:,}" for outcome, count in outcomes.items() if outcome != "kept" and count
-        )
-        rows.append((file, reasons, f"{sum(outcomes.values()):,}", f"{outcomes.get('kept', 0):,}"))
-    print_table(("file", "skipped", "read", "kept"), rows, left=2)
-    print(*manifest.reading["notes"], "", sep="\n")
+    _print_files(reading)
+    _print_rows(reading["rows"])
+    print(*reading["notes"], "", sep="\n")
     print_table(("made", ""), [(name, f"{count:,}") for name, count in manifest.made.items()])
     print()
     print_table(("commonest mentions", ""), [(answer, f"{count:,}") for answer, count in commonest.items()])
-    more = " (--json lists them all)" if len(never) > _SHOWN else ""
-    print(f"\n{len(never):,} candidates are in no training post{more}: {', '.join(never[:_SHOWN]) or 'none'}")
+    print(f"\n{len(never):,} candidates are in no training post: {_some(never)}")
+
+
+def _sentences(posts: list[dict[str, Any]], vocabulary: Vocabulary) -> list[dict[str, Any]]:
+    """A sentence from each of a few posts, with its tags and mentions. Those that have mentions go first."""
+    chosen = []
+    for post in posts:
+        sentences = [
+            {"text": text, "tags": post["tags"], "mentions": _mentions(text, vocabulary)}
+            for text in _SENTENCE_END.split(post["text"])
+        ]
+        chosen.append(max(sentences, key=lambda sentence: (bool(sentence["mentions"]), len(sentence["text"]))))
+    return sorted(chosen, key=lambda sentence: not sentence["mentions"])[:_SENTENCES_A_FILE]
+
+
+def _mentions(text: str, vocabulary: Vocabulary) -> list[str]:
+    words = [vocabulary.numbers.get(token, -1) for token in vocabulary.lexicon.tokens(text)]
+    return [vocabulary.answers[answer] for answer in vocabulary.answer_of[words] if answer >= 0]
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _SHOWN:,} more (--json lists them)" if len(names) > _SHOWN else ""
+    return (", ".join(names[:_SHOWN]) or "none") + more
+
+
+def _print_field(name: str, text: str) -> None:
+    text = "".join(filter(str.isprintable, " ".join(text.split())))
+    print(textwrap.fill(text, 120, initial_indent=f"  {name:10}", subsequent_indent=" " * 12))
+
+
+def _print_files(reading: dict[str, Any]) -> None:
+    for file in reading["rows"]:
+        columns, sentences = reading.get("columns", {}).get(file), reading["samples"].get(file, [])
+        if not (columns or sentences):
+            continue
+        print(file)
+        if columns:
+            _print_field(
+                "used", "; ".join(f"{', '.join(theirs)} as {ours}" for ours, theirs in columns["used"].items())
+            )
+            _print_field("ignored", _some(columns["ignored"]))
+        for sentence in sentences:
+            _print_field("sentence", sentence["text"])
+            _print_field("", f"tags: {_some(sentence['tags'])}; mentions: {_some(sentence['mentions'])}")
+        print()
+
+
+def _print_rows(outcomes_by_file: dict[str, dict[str, int]]) -> None:
+    rows = []
+    for file, outcomes in outcomes_by_file.items():
+        reasons = "; ".join(f"{reason}: {count:,}" for reason, count in outcomes.items() if reason != "kept" and count)
+        rows.append((file, reasons, f"{sum(outcomes.values()):,}", f"{outcomes.get('kept', 0):,}"))
+    print_table(("file", "skipped", "read", "kept"), rows, left=2)

@@ -12,6 +12,7 @@ from casejax.sources.spool import (
     OUTCOMES,
     REPEATED,
     SpooledPart,
+    SpooledSource,
     TagLists,
     column,
     read_part,
@@ -91,11 +92,12 @@ def _take_samples(part: SpooledPart, kept: np.ndarray) -> None:
             report.samples = [post._replace(text=post.text[:_SAMPLE_CHARACTERS]) for post in chosen]
 
 
-def choose_posts(parts: list[SpooledPart], top_threads: int | None) -> tuple[list[Path], Counter[str]]:
+def choose_posts(sources: list[SpooledSource], top_threads: int | None) -> tuple[list[Path], Counter[str]]:
     """Completes the parts and counts each row's outcome. Returns those that hold posts, and the posts of each tag."""
+    parts = [part for source in sources for part in source.parts]
     if not any(len(part.rows) for part in parts):
         return [], Counter()
-    index = _TagIndex([part.tag_lists for part in parts])
+    index = _TagIndex([part.tag_lists for part in parts] + [lists for source in sources for lists in source.tag_lists])
     outcomes = column(parts, "outcome")
     _mark_repeats(parts, index, outcomes)
     if top_threads is not None:

@@ -2,73 +2,103 @@
 
 import hashlib
 import http.client
-import re
 import urllib.error
 import urllib.request
 from collections.abc import Iterable
+from http import HTTPStatus
 from pathlib import Path
 
 import filelock
 
 from casejax.config import cache_folder
 from casejax.errors import InputError
-from casejax.sources.archive import is_intact, member_sizes, opens
+from casejax.sources.archive import is_intact, opens
+from casejax.sources.site_names import archive_names, dump_folders
 from casejax.support.progress import progress
 
-_OWN_DOMAINS = {
-    **{name: f"{name}.com" for name in ("stackoverflow", "serverfault", "superuser", "askubuntu", "stackapps")},
-    "mathoverflow": "mathoverflow.net",
-}
 _TIMEOUT_SECONDS = 60
 
 
-def is_site_name(name: str) -> bool:
-    return bool(re.fullmatch(r"[a-z0-9][a-z0-9-]*(\.[a-z0-9-]+)*(?<!\.7z)(?<!\.xml)", name, re.IGNORECASE))
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
 
 
-def _archive_names(site: str) -> list[str]:
-    domain = site if site.endswith((".com", ".net")) else _OWN_DOMAINS.get(site, f"{site}.stackexchange.com")
-    if domain == "stackoverflow.com":
-        return [f"{domain}-{table}.7z" for table in ("Posts", "Comments", "Tags")]
-    return [f"{domain}.7z"]
-
-
-def _fetch(url: str, path: Path) -> None:
-    with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response, path.open("wb") as file:
-        size = int(response.headers.get("Content-Length", 0))
-        with progress(f"downloading {url.rpartition('/')[2]}", size / 1e3, "kB") as advance:
-            while data := response.read(1 << 16):
+def _fetch_rest(url: str, partial: Path) -> None:
+    """Carries on from the end of `partial`. A server whose file has changed since sends it whole."""
+    version, headers = partial.with_suffix(".version"), {}
+    if _size(partial):
+        headers["Range"] = f"bytes={_size(partial)}-"
+        if _size(version):
+            headers["If-Range"] = version.read_text("utf-8")
+    with (
+        urllib.request.urlopen(urllib.request.Request(url, headers=headers), timeout=_TIMEOUT_SECONDS) as response,
+        partial.open("ab" if response.status == HTTPStatus.PARTIAL_CONTENT else "wb") as file,
+    ):
+        version.write_text(response.headers.get("ETag") or response.headers.get("Last-Modified", ""), "utf-8")
+        size = file.tell() + int(response.headers.get("Content-Length", 0))
+        with progress(f"downloading {url.rpartition('/')[2]}", size / 1e3, "kB", file.tell() / 1e3) as advance:
+            while data := response.read1(1 << 16):
                 advance(file.write(data) / 1e3)
-        if file.tell() < size:
-            raise OSError(f"it was cut short after {file.tell():,} of {size:,} bytes")
+    if _size(partial) < size:
+        raise OSError(f"it was cut short after {_size(partial):,} of {size:,} bytes")
 
 
-def download_site(site: str, base_url: str) -> list[Path]:
-    """The site's archives. One gets its final name only when whole, and only one process fetches it."""
-    base_url = base_url.rstrip("/")
-    folder = cache_folder() / "sites" / hashlib.sha256(base_url.encode()).hexdigest()[:12]
-    paths = [folder / name for name in _archive_names(site.lower())]
-    for path in (path for path in paths if not opens(path)):
-        url, partial = f"{base_url}/{path.name}", path.with_suffix(".partial")
+def _fetch_whole(url: str, partial: Path) -> None:
+    """Tries again for as long as each try gets further."""
+    while True:
+        before = _size(partial)
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            with filelock.FileLock(path.with_suffix(".lock")):
-                try:
-                    if not opens(path):
-                        _fetch(url, partial)
-                        member_sizes(partial)
-                        partial.replace(path)
-                finally:
-                    partial.unlink(missing_ok=True)
+            return _fetch_rest(url, partial)
+        except urllib.error.HTTPError as error:
+            error.close()
+            if error.code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+                raise
+            return None
+        except (OSError, http.client.HTTPException):
+            if _size(partial) <= before:
+                raise
+
+
+def _download(url: str, path: Path) -> None:
+    """An archive gets its final name only when whole, and only one process fetches it."""
+    partial = path.with_suffix(".partial")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(path.with_suffix(".lock")):
+        if opens(path):
+            return
+        _fetch_whole(url, partial)
+        partial.with_suffix(".version").unlink(missing_ok=True)
+        if not opens(partial):
+            partial.unlink(missing_ok=True)
+            raise OSError("it is not a whole 7z archive")
+        partial.replace(path)
+
+
+def download_site(site: str, base_url: str, date: str | None = None) -> list[Path]:
+    """The site's archives, from the dump of that date if one is given."""
+    urls = dump_folders(base_url.rstrip("/"), date)
+    folder = cache_folder() / "sites" / hashlib.sha256(urls[0].encode()).hexdigest()[:12]
+    layouts = [[folder / name for name in names] for names in archive_names(site)]
+    for paths in layouts:
+        if all(map(opens, paths)):
+            return paths
+    not_found = []
+    for url, paths in ((url, paths) for url in urls for paths in layouts):
+        try:
+            for path in paths:
+                _download(f"{url}/{path.name}", path)
+            return paths
         except (OSError, ValueError, http.client.HTTPException) as error:
-            if isinstance(error, urllib.error.HTTPError):
-                error.close()
-            cause = "it is not a whole 7z archive" if isinstance(error, InputError) else error
-            raise InputError(
-                f"data.site: {site!r} is no file or folder, and downloading {url} failed: {cause}."
-                " Check the name and data.site_url, or give the path of a dump"
-            ) from None
-    return paths
+            if getattr(error, "code", None) != HTTPStatus.NOT_FOUND:
+                raise InputError(
+                    f"data.site: {site!r} is no file or folder, and downloading {url}/{path.name} failed: {error}. "
+                    "Run the command again to carry on, or give the path of a dump"
+                ) from None
+            not_found.append(f"{url}/{path.name}")
+    raise InputError(
+        f"data.site: {site!r} is no file or folder, and there is no {' or '.join(not_found)} (404). "
+        "Check the name, data.site_date and data.site_url, or give the path of a dump"
+    )
 
 
 def discard_damaged(paths: Iterable[Path]) -> bool:

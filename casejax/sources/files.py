@@ -15,8 +15,6 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from bs4 import UnicodeDammit
-
 from casejax.errors import InputError
 from casejax.sources import limits
 from casejax.support.progress import progress
@@ -24,8 +22,13 @@ from casejax.support.progress import progress
 CHUNK_BYTES = 1 << 20
 STANDARD_INPUT = Path("-")
 
-# The longest start that ends between two characters, in UTF-8 and in UTF-16.
-_WHOLE_CHARACTERS = re.compile(rb"(?:..)*[^\xd8-\xdb][\0-\x7f]", re.S)
+_ENCODINGS = "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
+# Nearly any bytes decode as Windows-1252. These would give garbage, so a file that has them is refused.
+_NOT_WESTERN = re.compile(
+    rb"[\xc2-\xc5\xce-\xd1][\x80-\xbf]|\xe2[\x80-\x9e][\x80-\xbf]|\xef\xbb\xbf|\xf0\x9f"  # UTF-8
+    rb"|(?:[\xe0-\xed][\x80-\xbf]{2}){2}"  # Asian scripts in UTF-8
+    rb"|([\xa1-\xff])(?!\1)[\xa1-\xff]{4}|[\xc0-\xff]{3}\s[\xc0-\xff]{3}"  # words in other code pages
+)
 _CONTROLS = "".join(chr(code) for code in range(32) if chr(code) not in "\t\n\r") + "\ufeff"
 _CONTROL = re.compile(rf"\x1b\[[\d;]*m|[{_CONTROLS}]")
 
@@ -116,22 +119,35 @@ def read_chunks(path: Path) -> Iterator[str]:
                 yield chunk
 
 
+def _encoding_of(head: bytes) -> str:
+    import chardet
+
+    found = chardet.detect(head, max_bytes=CHUNK_BYTES, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    return "utf-8" if found in (None, "ascii") else str(found)
+
+
+def _mixed(data: bytes, name: str, line: int) -> InputError:
+    line += data.decode(errors="replace").partition("\ufffd")[0].count("\n")
+    return InputError(
+        f"{name}, line {line}: has a byte that is not UTF-8, and the file is not Windows-1252 either. "
+        "It mixes encodings or is in another: correct that line, or save the file as UTF-8"
+    )
+
+
 def decode(blocks: Iterator[bytes], name: str) -> Iterator[str]:
-    """Text from blocks of `CHUNK_BYTES`."""
+    """Text from blocks of bytes, in the encoding of the first."""
     head = next(blocks, b"")
-    whole = _WHOLE_CHARACTERS.match(head) if len(head) == CHUNK_BYTES else None
-    sample = UnicodeDammit(whole[0] if whole else head or b" ", user_encodings=["utf-8", "windows-1252"])
-    encoding = sample.original_encoding or ""
-    if not encoding.startswith(("utf-", "windows-1252")) or (sample.unicode_markup or "").count("\0", 0, 16) > 2:
-        raise InputError(f"{name}: is not text in UTF-8, Windows-1252, or UTF-16 with its BOM: save it as UTF-8")
+    encoding = _encoding_of(head)
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     line = 1
     for data in itertools.chain([head], blocks, [b""]):
+        if encoding == "cp1252" and _NOT_WESTERN.search(data):
+            raise _mixed(data, name, line)
         try:
             text = decoder.decode(data, final=not data)
         except UnicodeDecodeError as error:
             line += error.object.count(b"\n", 0, error.start)
-            cause = "is cut short" if not data else f"is not {encoding} like the lines before: save it as UTF-8"
+            cause = "is cut short" if not data else f"is not text in {encoding}: save it as UTF-8"
             raise InputError(f"{name}, line {line}: {cause}") from None
         yield without_controls(text)
         line += text.count("\n")
@@ -148,6 +164,10 @@ def split_lines(chunks: Iterable[str], name: str) -> Iterator[str]:
             raise limits.row_too_long(f"{name}, line {line}")
     if rest:
         yield rest
+
+
+def read_text(path: Path) -> str:
+    return "".join(read_chunks(path))
 
 
 def read_lines(path: Path) -> Iterator[str]:

@@ -1,100 +1,115 @@
-"""HTML, Markdown and plain text to prose: no code blocks, no markup, and one paragraph a line.
+"""What counts as prose in HTML, Markdown and plain text: no code blocks, no markup, and one paragraph a line."""
 
-Patterns do this several times faster than building a tree. None of them looks far ahead and then fails, so the
-time is linear whatever the nesting.
-"""
-
+import functools
 import html
 import re
+from typing import Any
 
-_BLOCKS = "p|div|br|hr|li|ul|ol|dl|dt|dd|h[1-6]|blockquote|table|thead|tbody|tr|td|th|html|body|section|article"
-_INLINE = "a|b|i|u|s|em|strong|span|font|code|kbd|tt|sub|sup|img|del|strike"
-_ATTRIBUTES = r"""(?:[^<>"]++|"[^"<]*+"|")*+>"""
-_NOT_PROSE = re.compile(r"<(?:(pre|script|style|head)(?=[\s>]).*?(?:</\1\s*>|\Z)|!--.*?(?:-->|\Z))", re.I | re.S)
-_BLOCK_TAG = re.compile(rf"</?(?:{_BLOCKS})(?=[\s/>]){_ATTRIBUTES}", re.I)
-_INLINE_TAG = re.compile(rf"</?(?:{_INLINE})(?=[\s/>]){_ATTRIBUTES}", re.I)
-_ANY_TAG = re.compile(rf"<[/!?]?[a-zA-Z]{_ATTRIBUTES}")
-_OPENS_AS_HTML = re.compile(rf"\s*<(?:{_BLOCKS}|pre|!doctype)[\s/>]", re.I)
-_HOLDS_HTML = re.compile(rf"</(?:{_BLOCKS}|{_INLINE}|pre)>|<br ?/?>|<img |<!--", re.I)
-_REFERENCE = re.compile(r"&#?\w{1,32};")
-_COMMON_REFERENCES = {"&quot;": '"', "&lt;": "<", "&gt;": ">", "&amp;": "&", "&#39;": "'"}
+from casejax.sources import markup
 
-_FENCED = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)[^`\n]*+$.*?(?:(?<![`~])\1[`~]*+[ \t]*+$|\Z)", re.M | re.S)
-_CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)((?:[^`\n]|\n(?!\n))++)\1")
-_LINK = re.compile(r"(!?)\[([^\[\]]*+)\](?:\((?:[^()\s]|\([^()\s]*+\))*+(?: \"[^\"\n]*+\")?\)|\[\d+\])")
-_TAG_LINK = re.compile(r"\[(?:meta-)?tag:([^\[\]]++)\]")
-_EMPHASIS = re.compile(r"\*(?<![\w*]\*)(\*{0,2})(?![\s*])([^*\n]++)(?<!\s)\*\1|_(?<!\w_)(?!\s)([^_\n]++)_(?!\w)")
-_ITEM = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s+")
-_HEADING = re.compile(r"#{1,6}\s+")
-_NO_WORDS = re.compile(r"[-=*_~^|:+\s]*$|\[[^\]]+\]:\s*\S+$")
-_MARKUP_IN_CODE = str.maketrans({character: f"&#{ord(character)};" for character in "&<*_["})
+_BLOCKS = frozenset(
+    {"p", "div", "br", "hr", "li", "ul", "ol", "dl", "dt", "dd", "h1", "h2", "h3", "h4", "h5", "h6", "blockquote"}
+    | {"table", "thead", "tbody", "tr", "td", "th", "caption", "figure", "figcaption", "details", "summary"}
+    | {"html", "body", "section", "article", "header", "footer", "center", "address"}
+)
+# Discourse puts quotations of other posts, and previews of links, in an aside.
+_NOT_PROSE = frozenset({"pre", "script", "style", "head", "svg", "template", "aside"})
 _BREAK = "\0"
 
-
-def _character(match: re.Match[str]) -> str:
-    return _COMMON_REFERENCES.get(match[0]) or html.unescape(match[0])
-
-
-def _unescape(text: str) -> str:
-    # Only references with their semicolon: the "&copy" of a URL is no copyright sign.
-    return _REFERENCE.sub(_character, text) if "&" in text else text
+_FIRST_TAG = re.compile(r"\s*<(!doctype|\w+)[\s/>]", re.I)
+_MAY_BE_MARKUP = re.compile(r"[\n<&*_`~\[{!\\]|^\s*(?:[-+>#|•]|\d+[.)/-]|h\d\.|bq\.)")
+_BULLET = re.compile(r"^[ \t]*+•", re.M)
+_REFERENCE = re.compile(r"&#?\w{1,32};")
 
 
-def _lines(text: str) -> str:
-    return "\n".join(filter(None, map(str.strip, " ".join(_unescape(text).split()).split(_BREAK))))
+class _ProseCollector:
+    """Receives the events of lxml's parser. With no tree, there is no depth at which text is lost."""
+
+    def __init__(self) -> None:
+        self._pieces: list[str] = []
+        self._not_prose_from: list[int] = []
+        self.data = self._pieces.append
+
+    def start(self, tag: str, attributes: Any) -> None:
+        if tag in _BLOCKS:
+            self._pieces.append(_BREAK)
+        elif tag in _NOT_PROSE:
+            self._not_prose_from.append(len(self._pieces))
+
+    def end(self, tag: str) -> None:
+        if tag in _BLOCKS:
+            self._pieces.append(_BREAK)
+        elif tag in _NOT_PROSE and self._not_prose_from:
+            self._pieces[self._not_prose_from.pop() :] = [_BREAK]
+
+    def close(self) -> str:
+        text = "".join(self._pieces)
+        self._pieces.clear()
+        self._not_prose_from.clear()
+        return text
+
+
+@functools.cache
+def _html_parser() -> Any:
+    from lxml import etree
+
+    return functools.partial(
+        etree.fromstring, parser=etree.HTMLParser(target=_ProseCollector(), encoding="utf-8", huge_tree=True)
+    )
+
+
+@functools.cache
+def _markdown_parser() -> Any:
+    from pyromark import Markdown, Options
+
+    return Markdown(
+        options=Options.ENABLE_TABLES | Options.ENABLE_STRIKETHROUGH | Options.ENABLE_TASKLISTS | Options.ENABLE_GFM
+    ).html
 
 
 def from_title(text: str) -> str:
     """A title or a definition as one line. It may be HTML-escaped, but a literal `<div>` in it is a word."""
-    return " ".join(_unescape(text).split())
-
-
-def _without_blocks(text: str) -> str:
-    return _BLOCK_TAG.sub(_BREAK, _NOT_PROSE.sub(_BREAK, text))
+    if "&" in text:
+        # Only references with their semicolon: the "&copy" of a URL is no copyright sign.
+        text = _REFERENCE.sub(lambda reference: html.unescape(reference[0]), text)
+    return " ".join(text.split())
 
 
 def from_html(text: str) -> str:
-    return _lines(_ANY_TAG.sub("", _without_blocks(text)))
-
-
-def _paragraphs(text: str) -> str:
-    """Joins soft-wrapped lines, and drops indented code."""
-    pieces = []
-    after_gap, in_list = False, False
-    for line in text.split("\n"):
-        words = line.lstrip("> \t").rstrip()
-        if _NO_WORDS.match(words):
-            pieces.append(_BREAK)
-            after_gap = True
-        elif after_gap and line.expandtabs(4).startswith(" " * (8 if in_list else 4)):
-            continue
-        elif heading := _HEADING.match(words):
-            pieces.append(_BREAK + words[heading.end() :].removesuffix(" " + heading[0].strip()) + _BREAK)
-            after_gap, in_list = True, False
-        elif item := _ITEM.match(words):
-            pieces.append(_BREAK + words[item.end() :])
-            after_gap, in_list = False, True
-        else:
-            pieces.append(_BREAK + words.replace("|", " ") if words.startswith("|") else words)
-            after_gap, in_list = False, in_list and (not after_gap or line[0].isspace())
-    return " ".join(pieces)
+    words = _html_parser()(text.encode()).split() if text else []
+    return "\n".join(filter(None, map(str.strip, " ".join(words).split(_BREAK))))
 
 
 def from_markdown(text: str) -> str:
     """Plain text is read as Markdown too."""
-    if "`" in text or "~~~" in text:
-        text = _CODE_SPAN.sub(lambda code: code[2].translate(_MARKUP_IN_CODE), _FENCED.sub("", text))
-    if "\n" in text:
-        text = _paragraphs(text)
-    if "<" in text and _HOLDS_HTML.search(text):
-        text = _INLINE_TAG.sub("", _without_blocks(text))
-    if "[" in text:
-        text = _TAG_LINK.sub(r"\1", _LINK.sub(lambda link: "" if link[1] else link[2], text))
-    if "*" in text or "_" in text:
-        text = _EMPHASIS.sub(lambda stressed: stressed[2] or stressed[3], text)
-    return _lines(text)
+    if not _MAY_BE_MARKUP.search(text):
+        return " ".join(text.split())
+    text = markup.hide_literals(markup.without_fenced_code(text))
+    if "•" in text:
+        text = _BULLET.sub("- ", text)
+    return markup.restore_literals(from_html(_markdown_parser()(text)))
+
+
+def _is_html(text: str) -> bool:
+    """Markdown may open with HTML too, and plain text with the name of an element."""
+    first = _FIRST_TAG.match(text)
+    if not first:
+        return False
+    name = first[1].lower()
+    if name not in ("p", "br", "hr", "!doctype"):
+        is_block = name in _BLOCKS or name in _NOT_PROSE
+        if not is_block or f"</{name}" not in text.lower():
+            return False
+    return "<pre" in text or ("\n```" not in text and (text.rstrip().endswith(">") or "\n\n" not in text))
 
 
 def from_body(text: str) -> str:
-    """A body in any of the three forms."""
-    return from_html(text) if _OPENS_AS_HTML.match(text) else from_markdown(text.replace("\r\n", "\n"))
+    """A body in HTML, Markdown, Jira's markup or plain text."""
+    if text.startswith(("&lt;p&gt;", "&lt;div")) and "&lt;/" in text:
+        text = html.unescape(text)
+    if _is_html(text):
+        return from_html(text)
+    if not _MAY_BE_MARKUP.search(text):
+        return " ".join(text.split())
+    text = markup.without_fenced_code(text.replace("\r\n", "\n"))
+    return from_markdown(markup.from_bbcode(markup.from_jira(text)))

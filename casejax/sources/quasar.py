@@ -143,10 +143,10 @@ def spool_sentences(
     sentences: Path, tags: Path | None, folder: Path, map_parts: MapParts, tally: Tally
 ) -> SpooledSource:
     """A thread has the tags that its sentences list, and any more that the file of `tags` gives it."""
-    paths = part_paths(folder)
     pairs = batches(_thread_tags(tags, tally.of(tags.name).outcomes), lambda _: 0) if tags else ()
-    only_tags = [write_part(next(paths), [], make_tag_lists(batch)) for batch in pairs]
+    tag_lists = [make_tag_lists(batch) for batch in pairs]
     posts = _posts(_sentences(sentences, tally.of(sentences.name).outcomes))
-    jobs = zip(paths, batches(posts, lambda post: len(post.text)), itertools.repeat(str(sentences)))
+    jobs = zip(part_paths(folder), batches(posts, lambda post: len(post.text)), itertools.repeat(str(sentences)))
     reports = [tally.of(f"{sentences.name}: posts")]
-    return SpooledSource([part._replace(reports=reports) for part in map_parts(_spool_posts, jobs)] + only_tags)
+    parts = [part._replace(reports=reports) for part in map_parts(_spool_posts, jobs)]
+    return SpooledSource(parts, tag_lists=tag_lists)

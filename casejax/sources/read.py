@@ -13,6 +13,7 @@ from casejax.sources.files import find_file
 from casejax.sources.questions import read_questions, split_files
 from casejax.sources.records import SPLITS, FileReport, Material, Question, Tally
 from casejax.sources.spool import MapParts, SpooledSource
+from casejax.sources.threads import join_threads
 
 
 def _path(data: DataConfig, key: str, name: str, folder: bool = False) -> Path:
@@ -47,7 +48,9 @@ def _quasar_corpus(data: DataConfig) -> tuple[Path | None, Path | None]:
 
 
 def _dump_files(data: DataConfig) -> dict[str, site.DumpFile]:
-    return site.find_dump_files(data.site, data.path(), data.site_url) if data.site else {}
+    if data.site_date and not data.site:
+        raise InputError("data.site_date picks a dump to download: name its site in data.site")
+    return site.find_dump_files(data.site, data.path(), data.site_url, data.site_date) if data.site else {}
 
 
 def _question_files(data: DataConfig) -> dict[str, Path]:
@@ -94,10 +97,12 @@ def _spool_site(data: DataConfig, folder: Path, map_parts: MapParts, tally: Tall
 def _spool_sources(
     data: DataConfig, columns: ColumnMapping, spool: Path, map_parts: MapParts, tally: Tally
 ) -> Iterator[SpooledSource]:
-    for number, name in enumerate(data.posts):
-        path = _path(data, "posts", name)
-        yield posts.spool_table(path, columns, spool / f"posts-{number}", map_parts, tally.of(name))
+    tables = [
+        posts.spool_table(_path(data, "posts", name), columns, spool / f"posts-{number}", map_parts, tally.of(name))
+        for number, name in enumerate(data.posts)
+    ]
     columns.check_all_used()
+    yield join_threads(tables, tally.notes)
     if data.site:
         yield _spool_site(data, spool / "site", map_parts, tally)
     sentences, thread_tags = _quasar_corpus(data)
@@ -137,7 +142,7 @@ def read_material(data: DataConfig, spool: Path, map_parts: MapParts = map) -> M
     before = set(tally.rows)
     tally.notes += [f"{file} has no usable rows" for file, outcomes in tally.rows.items() if not outcomes.get("kept")]
     sources = list(_spool_sources(data, columns, spool, map_parts, tally))
-    paths, tags = choose_posts([part for source in sources for part in source.parts], data.top_threads)
+    paths, tags = choose_posts(sources, data.top_threads)
     if not paths:
         told = [f"{file}: {outcomes or 'no rows'}" for file, outcomes in tally.rows.items() if file not in before]
         raise InputError(f"the corpus is empty: no post has any text ({'; '.join(told)})")

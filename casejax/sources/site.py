@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from casejax.errors import InputError
 from casejax.sources import archive, files
-from casejax.sources.download import download_site, is_site_name
+from casejax.sources.download import download_site
+from casejax.sources.site_names import is_site_name
 from casejax.support.progress import progress
 
 DUMP_FILES = "Posts.xml", "Comments.xml", "Tags.xml"
@@ -52,9 +53,11 @@ def _in_archives(paths: list[Path], where: Path) -> dict[str, DumpFile]:
     return dump_files
 
 
-def find_dump_files(site: str, root: Path, base_url: str) -> dict[str, DumpFile]:
+def find_dump_files(site: str, root: Path, base_url: str, date: str | None) -> dict[str, DumpFile]:
     """Those of `DUMP_FILES` that the site has, Posts.xml among them."""
     path = root / Path(site).expanduser()
+    if date and path.exists():
+        raise InputError(f"data.site_date picks a dump to download, but data.site is the local {path}: remove one")
     folder = path.parent if path.is_file() and files.plain_name(path).name == "posts.xml" else path
     if folder.is_dir():
         dump_files = {name: DumpFile(found) for name in DUMP_FILES if (found := files.find_file(folder, name))}
@@ -65,7 +68,7 @@ def find_dump_files(site: str, root: Path, base_url: str) -> dict[str, DumpFile]
         siblings = [each for each in files.files_in(path.parent) if _site_of(path) and _site_of(each) == _site_of(path)]
         dump_files = _in_archives(siblings or [path], path)
     elif is_site_name(site):
-        dump_files = _in_archives(download_site(site, base_url), path)
+        dump_files = _in_archives(download_site(site, base_url, date), path)
     else:
         raise InputError(f"data.site: {path} does not exist (paths are relative to data.root, {root})")
     if "Posts.xml" not in dump_files:

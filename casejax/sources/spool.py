@@ -51,6 +51,8 @@ class SpooledSource(NamedTuple):
     parts: list[SpooledPart]
     definitions: Sequence[Definition] = ()
     tags: Sequence[str] = ()
+    tag_lists: Sequence[TagLists] = ()
+    """Those that belong to no one part."""
 
 
 def column(parts: list[SpooledPart], name: str) -> np.ndarray:
@@ -99,12 +101,12 @@ def write_part(path: Path, texts: list[str], tag_lists: TagLists, **fields: Any)
     return SpooledPart(path, rows, tag_lists, [])
 
 
-def write_posts(path: Path, posts: list[tuple[int, tuple[str, ...], str]], **fields: Any) -> SpooledPart:
+def write_posts(path: Path, posts: list[tuple[int, tuple[str, ...], str]]) -> SpooledPart:
     """Stores posts that carry their own tags, as (thread, tags, prose)."""
-    keys = {tags: digest("\n".join(tags)) if tags else NO_TAGS for tags in dict.fromkeys(post[1] for post in posts)}
+    keys = {tags: digest("\n".join(tags)) for tags in dict.fromkeys(post[1] for post in posts)}
     threads, tag_keys = [post[0] for post in posts], [keys[post[1]] for post in posts]
     tags = make_tag_lists((key, tags) for tags, key in keys.items())
-    return write_part(path, [post[2] for post in posts], tags, thread=threads, tag_key=tag_keys, **fields)
+    return write_part(path, [post[2] for post in posts], tags, thread=threads, tag_key=tag_keys)
 
 
 def write_choice(

@@ -31,7 +31,9 @@ def _read_sheets(path: Path) -> dict[str, Sheet]:
                         sheet.typ == calamine.SheetTypeEnum.WorkSheet
                         and sheet.visible == calamine.SheetVisibleEnum.Visible
                     ):
-                        rows = book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+                        rows = book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(
+                            skip_empty_area=False
+                        )
                         sheets[sheet.name] = [[_cell(value) for value in row] for row in rows]
         except calamine.CalamineError as error:
             cause = f"is cut short, locked by a password, or not a workbook ({error})"

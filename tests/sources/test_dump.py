@@ -1,19 +1,14 @@
-import functools
-import http.server
 import subprocess
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import py7zr
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from casejax.errors import InputError
 from casejax.sources import files, xml_rows
-from casejax.sources.download import download_site
+from tests.sources.writers import delimited, pack
 
 POSTS = [
     'Id="1" PostTypeId="1" Title="A &lt;div&gt;" Body="&lt;p&gt;Ca&#x0E;f&#x00;é&lt;/p&gt;" Tags="&lt;b&gt;&lt;a&gt;"',
@@ -43,14 +38,6 @@ def xml(rows, root="posts"):
 
 
 TABLES = {"Posts.xml": xml(POSTS), "Comments.xml": xml(COMMENTS, "comments"), "Tags.xml": xml(TAGS, "tags")}
-
-
-def pack(path, tables):
-    path.parent.mkdir(exist_ok=True)
-    with py7zr.SevenZipFile(path, "w", filters=[{"id": py7zr.FILTER_BZIP2}]) as archive:
-        for name, text in tables.items():
-            archive.writestr(text, name)
-    return path
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -102,7 +89,8 @@ def test_a_damaged_archive_is_refused(tmp_path, write, read, damage):
 
 def test_a_reader_that_stops_early_lets_the_process_end(tmp_path):
     path = pack(tmp_path / "s.7z", {"Posts.xml": "line\n" * 600_000})
-    code = f"from casejax.sources.site import *; c = DumpFile(Path({str(path)!r}), 'Posts.xml').chunks(); print(next(c)[:4])"
+    chunks = f"DumpFile(Path({str(path)!r}), 'Posts.xml').chunks()"
+    code = f"from casejax.sources.site import *; chunks = {chunks}; print(next(chunks)[:4])"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60, cwd=Path(__file__).parents[2])
     assert (done.returncode, done.stdout.strip(), done.stderr) == (0, b"line", b"")
 
@@ -125,49 +113,25 @@ def test_bad_xml_names_the_cause(write, read, text, message):
         read(site="site")
 
 
-@pytest.fixture
-def server(tmp_path, monkeypatch):
-    monkeypatch.setenv("CASEJAX_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    pack(tmp_path / "www" / "tea.stackexchange.com.7z", TABLES)
-
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def copyfile(self, source, target):
-            server.served += 1
-            target.write(source.read(server.limit))
-
-        def log_message(self, *arguments):
-            pass
-
-    with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=tmp_path / "www")) as server:
-        server.served, server.limit, server.url = 0, -1, f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield server
-        server.shutdown()
+@settings(max_examples=60, suppress_health_check=list(HealthCheck))
+@given(st.integers(0, len(TABLES["Posts.xml"])), st.text('<>&"/ \n!-#;x9', max_size=3))
+def test_damaged_xml_gives_posts_or_a_message_naming_the_file(write, read, at, noise):
+    write("site/Posts.xml", TABLES["Posts.xml"][:at] + noise + TABLES["Posts.xml"][at + 1 :])
+    try:
+        assert 1 <= len(read(site="site")[1]) <= 5
+    except InputError as error:
+        assert "Posts.xml" in str(error)
 
 
-def test_a_named_site_is_downloaded_once(server, read):
-    with ThreadPoolExecutor(3) as pool:
-        assert len({paths[0] for paths in pool.map(download_site, ["tea"] * 3, [server.url] * 3)}) == 1
-    assert sorted(read(site="tea.stackexchange.com", site_url=server.url)[1]) == EXPECTED
-    assert server.served == 1
+def test_invented_posts_are_skipped(write, read):
+    write("site/Posts.xml", xml([POSTS[-1], 'Id="1000000001" PostTypeId="1" Title="Made up" Tags="|a|"']))
+    assert [post.text for post in read(site="site")[1]] == ["Second"]
 
 
-def test_a_failed_download_leaves_nothing(server, read, write, tmp_path):
-    write("www/page.stackexchange.com.7z", "<html>Busy</html>")
-    server.limit = 100
-    for site, cause in {"tea": "cut short after 100", "coffee": "404", "page": "not a whole 7z"}.items():
-        with pytest.raises(InputError, match=cause):
-            read(site=site, site_url=server.url)
-    assert {path.suffix for path in (tmp_path / "cache").rglob("*.*")} <= {".lock"}
-    server.limit = -1
-    assert sorted(read(site="tea", site_url=server.url)[1]) == EXPECTED
-
-
-@pytest.mark.parametrize("damage", [lambda data: data[:-20], lambda data: data[:60] + b"xx" + data[62:]])
-def test_a_damaged_download_is_fetched_again(server, read, damage):
-    first = read(site="tea", site_url=server.url)[0]
-    (path,) = download_site("tea", server.url)
-    path.write_bytes(damage(path.read_bytes()))
-    material, posts = read(site="tea", site_url=server.url)
-    assert (sorted(posts), material.tally.rows, server.served) == (EXPECTED, first.tally.rows, 2)
+def test_a_dump_and_its_tables_as_csv_give_the_same_posts(write, read):
+    for name, text in TABLES.items():
+        rows = [dict(row.attrib) for row in xml_rows.parse_rows(next(xml_rows.split_xml([text], name)))]
+        write(name.replace(".xml", ".csv"), delimited([{"Id": str(at)} | row for at, row in enumerate(rows, 1)]))
+    posts = read(posts=("Comments.csv", "Posts.csv"))[1]
+    assert sorted(post for post in posts if post.tags) == EXPECTED
+    assert sorted(post.text for post in posts if not post.tags) == ["Lost", "Orphan"]

@@ -23,12 +23,12 @@ def test_tables_share_threads_and_repeats_go(write, read):
     write("titles.csv", "Id,Title\n1,Twice\n4.0,Again\n")
     material, posts = read(posts=("titles.csv", "posts.jsonl"))
     assert posts == [
-        ("4", (), "Again"),
+        ("4", ("C#", "2048"), "Again"),
         ("4", ("C#", "2048"), "A & B\nOne"),
         ("4", ("C#",), "An answer"),
         ("9", ("go",), "Twice"),
     ]
-    assert material.tags == {"C#": 2, "2048": 1, "go": 1}
+    assert material.tags == {"C#": 3, "2048": 2, "go": 1}
     assert material.tally.rows == {
         "titles.csv": {"kept": 1, "repeated text": 1},
         "posts.jsonl": {"kept": 3, "no prose": 1},

@@ -7,7 +7,6 @@ import lzma
 import zipfile
 
 import pyarrow
-import pyarrow.parquet
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -18,6 +17,7 @@ from casejax.sources.records import FileReport
 from casejax.sources.shapes import Shape
 from casejax.sources.tables import read_rows
 from casejax.sources.tags import split_tags
+from tests.sources.writers import parquet, workbook
 
 SHAPE = Shape.of("entity", "type")
 CLEAN = "entity,type\ncafé,place\nnull,2048\n"
@@ -34,17 +34,15 @@ def zipped(data):
     return file.getvalue()
 
 
-def parquet(rows):
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), file := io.BytesIO())
-    return file.getvalue()
-
-
 PACKED = {
     "t.csv.gz": gzip.compress(CLEAN.encode()),
     "t.csv.bz2": bz2.compress(CLEAN.encode()),
     "t.csv.xz": lzma.compress(CLEAN.encode()),
     "t.csv.zst": pyarrow.compress(CLEAN.encode(), "zstd", asbytes=True),
     "t.csv.zip": zipped(CLEAN),
+    "t.xlsx": workbook(
+        {"Notes": [["entity"], ["is a name"]], "Data": [["List"], [], ["Entity", "type"], CELLS[0], ["null", 2048]]}
+    ),
     "t.parquet": parquet([{"ENTITY": entity, "type": kind} for entity, kind in CELLS]),
 }
 FORMS = PACKED | {
@@ -53,6 +51,12 @@ FORMS = PACKED | {
     "utf16.txt": CLEAN.replace(",", "\t").encode("utf-16"),
     "windows.csv": CLEAN.replace(",", ";").encode("cp1252"),
     "title.csv": "My entity list;\n\n TYPE ;Entity;type\nplace; café;x\n;;\n2048;null\n\x1a",
+    "no-bom.csv": CLEAN.encode("utf-16-le"),
+    "details.csv": "Entity,Type of export,\nDate,May,\n,,\nentity,type,more\ncafé,place,1\nnull,2048,2\n",
+    "split.json": json.dumps({"columns": ["entity", "type"], "index": [0, 1], "data": CELLS}),
+    "index.json": json.dumps({str(at): {"entity": entity, "type": kind} for at, (entity, kind) in enumerate(CELLS)}),
+    "pages.json": "".join(json.dumps([row]) for row in OBJECTS),
+    "nan.json": json.dumps([row | {"gap": float("nan")} for row in OBJECTS]),
     "colours.csv": CLEAN.replace("café", "\x1b[32mcafé\x1b[0m\0"),
     "t.jsonl": "\n\n".join(map(json.dumps, OBJECTS)),
     "array.json": json.dumps(OBJECTS, indent=2),
@@ -99,7 +103,12 @@ def test_columns_map_in_either_direction(write, columns):
         ("t.csv", "name,kind\na,b\n", "needs the columns 'entity' and 'type', but has 'name', 'kind'"),
         ("t.csv", CLEAN + "a,b,c\n", "line 4: has 3 cells, but the header has 2"),
         ("t.csv", CLEAN + '"a,b\nc,d\n', "line 4: a quotation is never closed"),
-        ("t.csv", CLEAN.encode("utf-16-le"), "save it as UTF-8"),
+        ("t.csv", CLEAN.encode() + b"it\x92s,b\n", "line 4: has a byte that is not UTF-8"),
+        ("t.csv", CLEAN.encode("utf-8-sig") + b"it\x92s,b\n", "line 4: has a byte that is not UTF-8"),
+        ("t.csv", "entity,type\nпринтер,b\n".encode("cp1251"), "line 2: .* not Windows-1252 either"),
+        ("t.csv", 'key,note\n1,"See\nentity,type\nabove"\n', "but has 'key', 'note'"),
+        ("t.json", '{"a": [{"entity": 1, "type": 1}], "b": [{"entity": 2, "type": 2}]}', "both 'a' and 'b' hold rows"),
+        ("t.json", '{"rows": [{"name": 1}], "count": 1}', "but has 'name'"),
         ("t.xlsx", "PK", "not a workbook"),
         ("t.jsonl", '{"name": 1}', "but has 'name'"),
         ("t.jsonl", '{"entity": "a", "type": "b"}\n{"entity": "a', "line 2: is cut short"),
@@ -150,7 +159,23 @@ def test_damage_gives_rows_or_a_message_naming_the_file(write, name, at, noise):
 
 
 @pytest.mark.parametrize(
-    "cell", ["<c#><nan>", "|c#|nan|", "c#|nan", "['c#', 'nan']", '["c#","nan"]', "['c#' 'nan']", "c#, nan", "c# nan c#"]
+    "cell",
+    [
+        "{c#,nan}",
+        '{"c#",nan}',
+        "{'c#', 'nan'}",
+        '["c\\u0023", "nan"]',
+        "[{'id': 1, 'name': 'c#'}\n {'name': 'nan', 'x': None}]",
+        '[{"name": "c#", "default": true}, {"name": "nan"}]',
+        "<c#><nan>",
+        "|c#|nan|",
+        "c#|nan",
+        "['c#', 'nan']",
+        '["c#","nan"]',
+        "['c#' 'nan']",
+        "c#, nan",
+        "c# nan c#",
+    ],
 )
 def test_ways_to_write_tags(cell):
     assert split_tags(cell, "here", by_space=True) == ("c#", "nan")
@@ -160,3 +185,14 @@ def test_ways_to_write_tags(cell):
 @pytest.mark.parametrize("first", "€“é<")
 def test_the_first_character_does_not_sway_the_encoding(write, encoding, first):
     assert list(files.read_lines(write("t.txt", f"{first}café\n".encode(encoding)))) == [f"{first}café\n"]
+
+
+@SEEDED
+@given(
+    st.lists(st.sampled_from([*"[]{}()<>'\",:|;\\\n ", "a", "name", "[{'name':", '[{"name":']), min_size=1, max_size=12)
+)
+def test_any_cell_gives_tags_or_a_message(pieces):
+    try:
+        assert all(tag and tag == tag.strip() for tag in split_tags("".join(pieces), "here", by_space=True))
+    except InputError as error:
+        assert str(error).startswith("here: ")

@@ -13,59 +13,27 @@ from casejax.sources.spool import (
     REPEATED,
     SpooledPart,
     SpooledSource,
-    TagLists,
     column,
     read_part,
     write_choice,
 )
+from casejax.sources.tag_index import TagIndex, firsts
 
 _SAMPLES, _SAMPLE_CHARACTERS = 10, 300
 
 
-def _firsts(*columns: np.ndarray) -> np.ndarray:
-    """Marks the first row of each run of equal rows."""
-    first = np.ones(len(columns[0]), bool)
-    first[1:] = np.any([values[1:] != values[:-1] for values in columns], axis=0)
-    return first
-
-
-class _TagIndex:
-    """The tag lists of all parts, sorted by key."""
-
-    def __init__(self, lists: list[TagLists]) -> None:
-        ids: dict[str, int] = {}
-        tags = np.concatenate(
-            [np.array([ids.setdefault(name, len(ids)) for name in each.names], np.int32)[each.tags] for each in lists]
-        )
-        keys = np.concatenate([each.keys for each in lists])
-        order = np.lexsort((tags, keys))
-        # Several parts may give one key. Its tags keep their order, as the first is the most specific.
-        distinct = np.sort(order[_firsts(keys[order], tags[order])])
-        order = distinct[np.argsort(keys[distinct], kind="stable")]
-        self.names, self.keys, self.tags = list(ids), keys[order], tags[order]
-
-    def sizes(self, tag_keys: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.keys, tag_keys, "right") - np.searchsorted(self.keys, tag_keys)
-
-    def look_up(self, tag_keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How many tags each key has, and all of those tags end to end."""
-        sizes = self.sizes(tag_keys)
-        shifts = np.searchsorted(self.keys, tag_keys) - (np.cumsum(sizes) - sizes)
-        return sizes, self.tags[np.repeat(shifts, sizes) + np.arange(sizes.sum())]
-
-
-def _mark_repeats(parts: list[SpooledPart], index: _TagIndex, outcomes: np.ndarray) -> None:
+def _mark_repeats(parts: list[SpooledPart], index: TagIndex, outcomes: np.ndarray) -> None:
     """Of equal texts the one with most tags stays, then the lowest thread: the order of the rows plays no part."""
     alive = np.flatnonzero(outcomes == KEPT)
     digests = column(parts, "digest")
     ordered = np.sort(digests[alive])
-    copies = alive[np.isin(digests[alive], ordered[~_firsts(ordered)])]
+    copies = alive[np.isin(digests[alive], ordered[~firsts(ordered)])]
     digests, threads, tag_keys = digests[copies], column(parts, "thread")[copies], column(parts, "tag_key")[copies]
     order = np.lexsort((tag_keys, threads, threads < 0, -index.sizes(tag_keys), digests))
-    outcomes[copies[order[~_firsts(digests[order])]]] = REPEATED
+    outcomes[copies[order[~firsts(digests[order])]]] = REPEATED
 
 
-def _mark_lesser_threads(parts: list[SpooledPart], index: _TagIndex, outcomes: np.ndarray, top: int) -> None:
+def _mark_lesser_threads(parts: list[SpooledPart], index: TagIndex, outcomes: np.ndarray, top: int) -> None:
     """A thread stays if it is among the best `top` of any of its tags. Posts without tags compete with nothing."""
     keys, seen, threads = np.unique(column(parts, "thread"), return_index=True, return_inverse=True)
     scores = np.full(len(keys), NO_SCORE, np.int32)
@@ -76,7 +44,7 @@ def _mark_lesser_threads(parts: list[SpooledPart], index: _TagIndex, outcomes: n
     tag_keys = column(parts, "tag_key")
     tagged = np.flatnonzero((outcomes == KEPT) & (index.sizes(tag_keys) > 0))
     order = tagged[np.lexsort((tag_keys[tagged], ranks[tagged]))]
-    order = order[_firsts(ranks[order], tag_keys[order])]
+    order = order[firsts(ranks[order], tag_keys[order])]
     sizes, tags = index.look_up(tag_keys[order])
     tags, tag_ranks = np.divmod(np.unique(tags * np.int64(len(keys)) + np.repeat(ranks[order], sizes)), len(keys))
     places = np.arange(len(tags)) - np.searchsorted(tags, tags)
@@ -97,7 +65,7 @@ def choose_posts(sources: list[SpooledSource], top_threads: int | None) -> tuple
     parts = [part for source in sources for part in source.parts]
     if not any(len(part.rows) for part in parts):
         return [], Counter()
-    index = _TagIndex([part.tag_lists for part in parts] + [lists for source in sources for lists in source.tag_lists])
+    index = TagIndex([part.tag_lists for part in parts] + [lists for source in sources for lists in source.tag_lists])
     outcomes = column(parts, "outcome")
     _mark_repeats(parts, index, outcomes)
     if top_threads is not None:

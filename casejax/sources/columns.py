@@ -94,7 +94,8 @@ class ColumnFinder:
         def find(ours: str, names: list[str]) -> list[int]:
             for name in names:
                 if ours in shape.repeatable and (name in folded or name in stems):
-                    return [at for at in range(len(header)) if name in (folded[at], stems[at])]
+                    found = [at for at in range(len(header)) if name in (folded[at], stems[at])]
+                    return sorted(found, key=lambda at: (len(folded[at]), folded[at]))
                 if name in folded:
                     return [folded.index(name)]
             return []

@@ -14,6 +14,8 @@ from casejax.text.blank import ANY_BLANK
 
 _DELIMITERS = ",\t;|"
 _RAW_CELL = re.compile(r'"(?<![^\t]")[^"\t\n]++"[^"\t\n][^\t\n]*+')
+# It ends a table that was copied from a chat or a README.
+_CLOSING_FENCE = ["```"]
 _HEADER_CHARACTERS = 200_000
 
 
@@ -91,6 +93,8 @@ def _parse(lines: Iterable[str], first_line: int, delimiter: str, file: str) -> 
             fix = 'put the whole cell in quotes, and write each quote inside it as ""'
             yield line, InputError(f"{file}, line {line}: a quotation {cause}: {fix}")
         else:
+            if row == _CLOSING_FENCE:
+                row = []
             width = width or len(row)
             yield line, row if len(row) == width else _fit(row, width, delimiter, f"{file}, line {line}")
 

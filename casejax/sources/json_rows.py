@@ -65,7 +65,8 @@ def _rows_in(value: Any, finder: ColumnFinder, is_alone: bool) -> Iterable[Any]:
     lists = dict(_lists_in({key: inner for key, inner in _flat(value).items() if key not in not_rows}))
     key = _best_list(lists, own, finder, is_alone)
     if key is None:
-        return [value]
+        is_empty_page = is_alone and not own.positions and [] in value.values()
+        return [] if is_empty_page else [value]
     finder.report.ignore(f"the list {other}" for other in lists if other != key)
     return lists[key]
 

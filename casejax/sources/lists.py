@@ -50,7 +50,9 @@ def read_definitions(path: Path, columns: Mapping[str, str], report: FileReport)
 
 
 def read_candidates(path: Path, report: FileReport) -> list[str]:
-    lines = [check_name(line.strip(), f"{path}, line {number}") for number, line in enumerate(read_lines(path), 1)]
+    lines = [
+        check_name(" ".join(line.split()), f"{path}, line {number}") for number, line in enumerate(read_lines(path), 1)
+    ]
     report.outcomes += Counter(empty=lines.count(""))
     if not any(lines):
         raise InputError(f"{path}: has no candidates: write one answer a line")

@@ -31,7 +31,7 @@ from casejax.sources.threads import LINK, NAMES_ITSELF, NAMES_POST, NAMES_THREAD
 
 # pandas writes whole numbers as 12.0 once a column has a gap.
 _WHOLE = re.compile(r"(-?[0-9]{1,18})(?:[.,]0+)?")
-_NULLS = frozenset({"", "na", "n/a", "nan", "null", "none", "<na>", "nat", "\\n"})
+_NULLS = frozenset({"0", "false", "na", "n/a", "nan", "null", "none", "<na>", "nat", "\\n"})
 _TAG_WIKIS_AND_OTHERS = range(3, 100)
 _TAGS = list(POSTS.columns).index("tags")
 

@@ -89,7 +89,7 @@ class _Sentence(NamedTuple):
 def _sentences(path: Path, outcomes: Counter[str]) -> Iterator[_Sentence]:
     for number, line in enumerate(read_lines(path), 1):
         fields = line.split("\t", 3)
-        if fields[0] != "sent":
+        if fields[0].strip().lower() != "sent":
             outcomes["not a sentence" if line.strip() else "empty"] += 1
         elif len(fields) < 4:
             outcomes["fewer than four fields"] += 1

@@ -55,7 +55,7 @@ GRAPHQL = rows(lambda n, title, body, tags: {"node": {"title": title, "body": bo
 EXPORTS = {
     "jira.csv": "Summary,Issue key,Issue id,Parent id,Project description,Labels,Labels,Description,Comment\n"
     'No mail,A-1,11,,Ours,vpn,mail,"The vpn drops.\n{code}ping{code}",Seen\n'
-    'Jam,A-2,12,11,Ours,printer,,Paper sticks.,\n',
+    "Jam,A-2,12,11,Ours,printer,,Paper sticks.,\n",
     "jira.json": json.dumps({"total": 2, "issues": JIRA}),
     "zendesk.csv": "Ticket ID,Ticket subject,Description,Tags\n"
     "1,No mail,The vpn drops.,vpn mail\n2,Jam,Paper sticks.,printer\n",
@@ -70,7 +70,7 @@ EXPORTS = {
     "flattened.csv": "title,body,labels/0/name,labels/0/color,labels/1/name\n"
     "No mail,The vpn drops.,vpn,ff0000,mail\nJam,Paper sticks.,printer,ff0000,\n",
     "numbered.xlsx": workbook(
-        {"All": [["Subject", "Body", "Tag 1", "Tag 2"], *rows(lambda n, title, body, tags: [title, body, *tags])]}
+        {"All": [["Subject", "Body", "Tag 2", "Tag 1"], *rows(lambda n, title, body, tags: [title, body, *tags[::-1]])]}
     ),
     "discourse.csv": "id,topic_id,title,raw,tag_names\n"
     '5,1,No mail,The vpn drops.,"{vpn,mail}"\n6,2,Jam,Paper sticks.,{printer}\n',
@@ -112,6 +112,14 @@ def test_unrelated_files_that_number_their_rows_alike_keep_their_tags_apart(writ
     write("b.csv", "id,parent_id,text,tags\n1,,C,z\n2,,D,\n")
     tags = {post.text: post.tags for post in read(posts=("a.csv", "b.csv"))[1]}
     assert tags == {"A": ("x",), "B": ("y",), "Reply to A": ("x",), "C": ("z",), "D": ()}
+
+
+def test_a_rows_own_tags_come_before_its_threads(write, read):
+    write("t.csv", "id,parent_id,text,tags\n1,,Question,b\n2,1,Answer,c\n")
+    write("tags.csv", "id,tag\n1,a\n")
+    write("last-page.json", '{"items": [], "has_more": false}')
+    posts = read(posts=("t.csv", "tags.csv", "last-page.json"))[1]
+    assert [post.tags for post in posts] == [("b", "a"), ("c", "b", "a")]
 
 
 def test_jiras_comments_can_be_mapped(write, read):

@@ -37,6 +37,7 @@ from casejax.sources import prose
         ("h2. Steps\nRun {code:sh}ls{code} and {{my_tool}}.\n{noformat}\nlog\n{noformat}", "Steps\nRun\nand my_tool."),
         ("Ask [~bo] in [the wiki|https://x.org/a] !shot 1.png|width=3! {color:red}+now+{color}", "Ask in the wiki now"),
         ("{panel:title=T}\n# C++ or C++\n** b\n{panel}\n||c||d||\n|e|f|", "C++ or C++\nb\nc\nd\ne\nf"),
+        ("Only [~13k posts](http://x.org) [a|b](y)", "Only ~13k posts a|b"),
         ("The {code} macro fails.", "The macro fails."),
         ('[quote="al, post:1"]\nOld\n[/quote]\nNew [code]x[/code] [details=More]text[/details]', "New\ntext"),
         ('<aside class="quote"><blockquote>Old</blockquote></aside><p>New</p>', "New"),

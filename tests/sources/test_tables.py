@@ -51,6 +51,7 @@ FORMS = PACKED | {
     "utf16.txt": CLEAN.replace(",", "\t").encode("utf-16"),
     "windows.csv": CLEAN.replace(",", ";").encode("cp1252"),
     "title.csv": "My entity list;\n\n TYPE ;Entity;type\nplace; café;x\n;;\n2048;null\n\x1a",
+    "pasted.csv": f"```csv\n{CLEAN}```\n",
     "no-bom.csv": CLEAN.encode("utf-16-le"),
     "details.csv": "Entity,Type of export,\nDate,May,\n,,\nentity,type,more\ncafé,place,1\nnull,2048,2\n",
     "split.json": json.dumps({"columns": ["entity", "type"], "index": [0, 1], "data": CELLS}),

@@ -8,22 +8,27 @@ import io
 import itertools
 import lzma
 import re
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from bs4 import UnicodeDammit
-
 from casejax.errors import InputError
 from casejax.sources import limits
 from casejax.support.progress import progress
 
 CHUNK_BYTES = 1 << 20
+STANDARD_INPUT = Path("-")
 
-# The longest start that ends between two characters, in UTF-8 and in UTF-16.
-_WHOLE_CHARACTERS = re.compile(rb"(?:..)*[^\xd8-\xdb][\0-\x7f]", re.S)
+_ENCODINGS = "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
+# Nearly any bytes decode as Windows-1252. These would give garbage, so a file that has them is refused.
+_NOT_WESTERN = re.compile(
+    rb"[\xc2-\xc5\xce-\xd1][\x80-\xbf]|\xe2[\x80-\x9e][\x80-\xbf]|\xef\xbb\xbf|\xf0\x9f"  # UTF-8
+    rb"|(?:[\xe0-\xed][\x80-\xbf]{2}){2}"  # Asian scripts in UTF-8
+    rb"|([\xa1-\xff])(?!\1)[\xa1-\xff]{4}|[\xc0-\xff]{3}\s[\xc0-\xff]{3}"  # words in other code pages
+)
 _CONTROLS = "".join(chr(code) for code in range(32) if chr(code) not in "\t\n\r") + "\ufeff"
 _CONTROL = re.compile(rf"\x1b\[[\d;]*m|[{_CONTROLS}]")
 
@@ -63,6 +68,15 @@ def plain_name(path: Path) -> Path:
     return name.with_suffix("") if name.suffix in DECOMPRESSORS else name
 
 
+def name_of(path: Path) -> str:
+    return "standard input" if path == STANDARD_INPUT else str(path)
+
+
+def is_live(path: Path) -> bool:
+    """Whether this is a pipe or a terminal, whose next line may be long in coming."""
+    return path == STANDARD_INPUT or path.is_fifo() or path.is_char_device()
+
+
 def files_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*") if path.is_file())
 
@@ -73,8 +87,11 @@ def find_file(folder: Path, name: str) -> Path | None:
 
 
 @contextlib.contextmanager
-def open_bytes(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+def open_bytes(path: Path) -> Iterator[tuple[IO[bytes], Any]]:
     """The file as stored, and its content."""
+    if path == STANDARD_INPUT:
+        yield sys.stdin.buffer, sys.stdin.buffer
+        return
     try:
         file = path.open("rb")
     except OSError as error:
@@ -89,9 +106,9 @@ def open_bytes(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
 def read_chunks(path: Path) -> Iterator[str]:
     """The file's text in pieces of any length, with every line break as a line feed."""
     with open_bytes(path) as (file, content):
-        size = path.stat().st_size
-        chunks = decode(iter(lambda: content.read(CHUNK_BYTES), b""), str(path))
-        if size < 4 * CHUNK_BYTES or not file.seekable():
+        read, size = (content.read1, 0) if is_live(path) else (content.read, path.stat().st_size)
+        chunks = decode(iter(lambda: read(CHUNK_BYTES), b""), name_of(path))
+        if size < 4 * CHUNK_BYTES:
             yield from chunks
             return
         with progress(f"reading {path.name}", size / 1e3, "kB") as advance:
@@ -102,22 +119,35 @@ def read_chunks(path: Path) -> Iterator[str]:
                 yield chunk
 
 
+def _encoding_of(head: bytes) -> str:
+    import chardet
+
+    found = chardet.detect(head, max_bytes=CHUNK_BYTES, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    return "utf-8" if found in (None, "ascii") else str(found)
+
+
+def _mixed(data: bytes, name: str, line: int) -> InputError:
+    line += data.decode(errors="replace").partition("\ufffd")[0].count("\n")
+    return InputError(
+        f"{name}, line {line}: has a byte that is not UTF-8, and the file is not Windows-1252 either. "
+        "It mixes encodings or is in another: correct that line, or save the file as UTF-8"
+    )
+
+
 def decode(blocks: Iterator[bytes], name: str) -> Iterator[str]:
-    """Text from blocks of `CHUNK_BYTES`."""
+    """Text from blocks of bytes, in the encoding of the first."""
     head = next(blocks, b"")
-    whole = _WHOLE_CHARACTERS.match(head) if len(head) == CHUNK_BYTES else None
-    sample = UnicodeDammit(whole[0] if whole else head or b" ", user_encodings=["utf-8", "windows-1252"])
-    encoding = sample.original_encoding or ""
-    if not encoding.startswith(("utf-", "windows-1252")) or (sample.unicode_markup or "").count("\0", 0, 16) > 2:
-        raise InputError(f"{name}: is not text in UTF-8, Windows-1252, or UTF-16 with its BOM: save it as UTF-8")
+    encoding = _encoding_of(head)
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     line = 1
     for data in itertools.chain([head], blocks, [b""]):
+        if encoding == "cp1252" and _NOT_WESTERN.search(data):
+            raise _mixed(data, name, line)
         try:
             text = decoder.decode(data, final=not data)
         except UnicodeDecodeError as error:
             line += error.object.count(b"\n", 0, error.start)
-            cause = "is cut short" if not data else f"is not {encoding} like the lines before: save it as UTF-8"
+            cause = "is cut short" if not data else f"is not text in {encoding}: save it as UTF-8"
             raise InputError(f"{name}, line {line}: {cause}") from None
         yield without_controls(text)
         line += text.count("\n")
@@ -136,5 +166,9 @@ def split_lines(chunks: Iterable[str], name: str) -> Iterator[str]:
         yield rest
 
 
+def read_text(path: Path) -> str:
+    return "".join(read_chunks(path))
+
+
 def read_lines(path: Path) -> Iterator[str]:
-    return split_lines(read_chunks(path), str(path))
+    return split_lines(read_chunks(path), name_of(path))

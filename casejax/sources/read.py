@@ -1,6 +1,5 @@
 """Reads everything that a `[data]` section names."""
 
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,12 +7,13 @@ from casejax.config import DataConfig
 from casejax.errors import InputError
 from casejax.sources import docstrings, dump, lists, posts, quasar, site
 from casejax.sources.choose import choose_posts
+from casejax.sources.columns import ColumnMapping
 from casejax.sources.download import discard_damaged
 from casejax.sources.files import find_file
 from casejax.sources.questions import read_questions, split_files
-from casejax.sources.records import SPLITS, Material, Question, Tally
-from casejax.sources.shapes import Renames
-from casejax.sources.spool import Corpus, MapParts
+from casejax.sources.records import SPLITS, FileReport, Material, Question, Tally
+from casejax.sources.spool import MapParts, SpooledSource
+from casejax.sources.threads import join_threads
 
 
 def _path(data: DataConfig, key: str, name: str, folder: bool = False) -> Path:
@@ -47,8 +47,10 @@ def _quasar_corpus(data: DataConfig) -> tuple[Path | None, Path | None]:
     return sentences, quasar.find_thread_tags(sentences)
 
 
-def _site_tables(data: DataConfig) -> dict[str, site.Table]:
-    return site.find_tables(data.site, data.path(), data.site_url) if data.site else {}
+def _dump_files(data: DataConfig) -> dict[str, site.DumpFile]:
+    if data.site_date and not data.site:
+        raise InputError("data.site_date picks a dump to download: name its site in data.site")
+    return site.find_dump_files(data.site, data.path(), data.site_url, data.site_date) if data.site else {}
 
 
 def _question_files(data: DataConfig) -> dict[str, Path]:
@@ -74,31 +76,33 @@ def input_files(data: DataConfig) -> list[Path]:
     files += filter(None, _quasar_corpus(data))
     if release := _release(data):
         files += sorted(release.glob("contexts/*/*.[jJ][sS][oO][nN]*"))
-    files += [table.path for table in _site_tables(data).values()]
+    files += [file.path for file in _dump_files(data).values()]
     return list(dict.fromkeys(files))
 
 
-def _spool_site(data: DataConfig, folder: Path, map_parts: MapParts, tally: Tally) -> Corpus:
+def _spool_site(data: DataConfig, folder: Path, map_parts: MapParts, tally: Tally) -> SpooledSource:
     """Damage inside an archive shows only as it is read. A download that has some is fetched again, once."""
-    tables, attempt = _site_tables(data), Tally()
+    dump_files, attempt = _dump_files(data), Tally()
     try:
-        corpus = dump.spool_dump(tables, folder, map_parts, attempt)
+        source = dump.spool_dump(dump_files, folder, map_parts, attempt)
     except InputError:
-        if not discard_damaged({table.path for table in tables.values()}):
+        if not discard_damaged({file.path for file in dump_files.values()}):
             raise
-        return dump.spool_dump(_site_tables(data), folder.with_name("site-again"), map_parts, tally)
-    tally.rows |= attempt.rows
+        return dump.spool_dump(_dump_files(data), folder.with_name("site-again"), map_parts, tally)
+    tally.files |= attempt.files
     tally.notes += attempt.notes
-    return corpus
+    return source
 
 
-def _spool_corpora(
-    data: DataConfig, columns: Renames, spool: Path, map_parts: MapParts, tally: Tally
-) -> Iterator[Corpus]:
-    for number, name in enumerate(data.posts):
-        path = _path(data, "posts", name)
-        yield posts.spool_table(path, columns, spool / f"posts-{number}", map_parts, tally.of(name))
-    columns.check()
+def _spool_sources(
+    data: DataConfig, columns: ColumnMapping, spool: Path, map_parts: MapParts, tally: Tally
+) -> Iterator[SpooledSource]:
+    tables = [
+        posts.spool_table(_path(data, "posts", name), columns, spool / f"posts-{number}", map_parts, tally.of(name))
+        for number, name in enumerate(data.posts)
+    ]
+    columns.check_all_used()
+    yield join_threads(tables, tally.notes)
     if data.site:
         yield _spool_site(data, spool / "site", map_parts, tally)
     sentences, thread_tags = _quasar_corpus(data)
@@ -108,12 +112,12 @@ def _spool_corpora(
         yield docstrings.spool_docstrings(data.docstrings, data.path(), spool / "docstrings", map_parts, tally)
 
 
-def _read_splits(data: DataConfig, columns: Renames, tally: Tally) -> dict[str, list[Question]]:
+def _read_splits(data: DataConfig, columns: ColumnMapping, tally: Tally) -> dict[str, list[Question]]:
     files = _question_files(data)
     questions: dict[str, list[Question]] = {split: [] for split in SPLITS if files}
     for split, path in files.items():
-        questions[split] = list(read_questions(path, columns, fates=tally.of(path.name)))
-        tally.of(path.name)["kept"] += len(questions[split])
+        questions[split] = list(read_questions(path, columns, report=tally.of(path.name)))
+        tally.of(path.name).outcomes["kept"] += len(questions[split])
     return questions
 
 
@@ -122,9 +126,9 @@ def read_material(data: DataConfig, spool: Path, map_parts: MapParts = map) -> M
     input_files(data)
     if data.top_threads is not None and data.top_threads < 1:
         raise InputError(f"data.top_threads is {data.top_threads}: give 1 or more, or leave it out to keep all threads")
-    tally, columns = Tally(), Renames(data.columns)
+    tally, columns = Tally(), ColumnMapping(data.columns)
 
-    def table(key: str, name: str) -> tuple[Path, dict[str, str], Counter[str]]:
+    def table(key: str, name: str) -> tuple[Path, dict[str, str], FileReport]:
         return _path(data, key, name), columns, tally.of(name)
 
     # The small files come first, so that a mistake in one shows before hours are spent on the corpus.
@@ -136,13 +140,13 @@ def read_material(data: DataConfig, spool: Path, map_parts: MapParts = map) -> M
     counts = [lists.read_counts(*table("counts", name)) for name in data.counts]
 
     before = set(tally.rows)
-    tally.notes += [f"{file} has no usable rows" for file, fates in tally.rows.items() if not fates["kept"]]
-    corpora = list(_spool_corpora(data, columns, spool, map_parts, tally))
-    paths, tags = choose_posts([part for corpus in corpora for part in corpus.parts], data.top_threads)
+    tally.notes += [f"{file} has no usable rows" for file, outcomes in tally.rows.items() if not outcomes.get("kept")]
+    sources = list(_spool_sources(data, columns, spool, map_parts, tally))
+    paths, tags = choose_posts(sources, data.top_threads)
     if not paths:
-        told = [f"{file}: {dict(fates) or 'no rows'}" for file, fates in tally.rows.items() if file not in before]
+        told = [f"{file}: {outcomes or 'no rows'}" for file, outcomes in tally.rows.items() if file not in before]
         raise InputError(f"the corpus is empty: no post has any text ({'; '.join(told)})")
-    for corpus in corpora:
-        tags.update(dict.fromkeys(corpus.tags, 0))
-        definitions += corpus.definitions
+    for source in sources:
+        tags.update(dict.fromkeys(source.tags, 0))
+        definitions += source.definitions
     return Material(paths, tags, definitions, questions, candidates, synonyms, counts, tally)

@@ -23,12 +23,12 @@ def test_tables_share_threads_and_repeats_go(write, read):
     write("titles.csv", "Id,Title\n1,Twice\n4.0,Again\n")
     material, posts = read(posts=("titles.csv", "posts.jsonl"))
     assert posts == [
-        ("4", (), "Again"),
+        ("4", ("C#", "2048"), "Again"),
         ("4", ("C#", "2048"), "A & B\nOne"),
         ("4", ("C#",), "An answer"),
         ("9", ("go",), "Twice"),
     ]
-    assert material.tags == {"C#": 2, "2048": 1, "go": 1}
+    assert material.tags == {"C#": 3, "2048": 2, "go": 1}
     assert material.tally.rows == {
         "titles.csv": {"kept": 1, "repeated text": 1},
         "posts.jsonl": {"kept": 3, "no prose": 1},
@@ -100,7 +100,7 @@ def test_input_files_lists_all_that_is_read(write, tmp_path):
         ({"posts": ("many.csv",)}, "line 2: has 1,001 tags"),
         ({"counts": ("n.csv",)}, r"line 2: the count '1\.234' is not a whole number"),
         ({"columns": {"tags": "Lables"}}, "no table has a column named 'Lables'"),
-        ({"columns": {"txet": "Description"}}, "neither 'txet' nor 'Description'"),
+        ({"columns": {"txet": "Topics"}}, "neither 'txet' nor 'Topics'"),
         ({"columns": {"text": "Content"}}, "no table has a column named 'Content'"),
         ({"columns": {"alias": "Topics"}}, "no table has a column named 'Topics' to read as 'alias'"),
         ({"top_threads": 0}, "give 1 or more"),

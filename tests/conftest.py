@@ -1,3 +1,4 @@
+import json
 import os
 
 # Before JAX is imported, and for the commands that the tests start. Compiling is most of the tests' time, so XLA
@@ -11,6 +12,7 @@ os.environ |= {
 import hypothesis
 import jax
 import pytest
+from filelock import FileLock
 
 from casejax import load
 from casejax.cli.main import run
@@ -21,9 +23,22 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory):
+    """A folder of this test run that all of its workers share."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    os.environ["CASEJAX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+def private_cache(shared):
+    os.environ |= {"CASEJAX_CACHE": str(shared / "cache")}
+    for option, value in (
+        ("compilation_cache_dir", str(shared / "programs")),
+        ("persistent_cache_min_compile_time_secs", 0.1),
+    ):
+        jax.config.update(f"jax_{option}", value)
+        os.environ[f"JAX_{option.upper()}"] = str(value)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -35,16 +50,24 @@ def tables_of_questions():
 
 
 @pytest.fixture(scope="session")
-def toy(tmp_path_factory):
+def toy(shared):
     """A `[data]` section for the toy corpus."""
-    return write_corpus(tmp_path_factory.mktemp("toy"))
+    with FileLock(shared / "toy.lock"):
+        if not (shared / "toy").exists():
+            (shared / "toy").mkdir()
+            (shared / "toy.json").write_text(json.dumps(write_corpus(shared / "toy")))
+    return json.loads((shared / "toy.json").read_text())
+
+
+def trained_once(settings, out):
+    with FileLock(out.with_suffix(".lock")):
+        train(settings, out)
+    return out
 
 
 @pytest.fixture(scope="session")
-def gated_run(toy, tmp_path_factory):
-    out = tmp_path_factory.mktemp("gated") / "run"
-    train(settings_for(toy, "case-gated", finetune_epochs=2), out)
-    return out
+def gated_run(toy, shared):
+    return trained_once(settings_for(toy, "case-gated", finetune_epochs=2), shared / "gated")
 
 
 @pytest.fixture(scope="session")
@@ -53,10 +76,8 @@ def gated(gated_run):
 
 
 @pytest.fixture(scope="session")
-def case_cc(toy, tmp_path_factory):
-    out = tmp_path_factory.mktemp("case-cc") / "run"
-    train(settings_for(toy, "case-cc", epochs=2, finetune_epochs=2), out)
-    return load(out)
+def case_cc(toy, shared):
+    return load(trained_once(settings_for(toy, "case-cc", epochs=2, finetune_epochs=2), shared / "case-cc"))
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas
 import pyarrow
 import pytest
 
@@ -17,12 +18,11 @@ ROWS = [{"id": n, "text": f"job {n} needs {tool}.", "tags": [tool]} for n in ran
 
 
 def test_rows_in_any_form_are_one_corpus_and_nothing_is_left_behind(tmp_path, monkeypatch):
-    pandas = pytest.importorskip("pandas")
     monkeypatch.chdir(tmp_path)
     frame = pandas.DataFrame([*ROWS, {"text": None}]).assign(when=pandas.Timestamp(0))
     forms = ROWS, frame, pyarrow.Table.from_pylist(ROWS), [ROWS[:9], ROWS[9:]], iter(ROWS)
     models = [casejax.train({"data": {"posts": rows}, "model": {"name": "cc"}}, verbose=False) for rows in forms]
-    assert len({model.run.description().data_checksum for model in models}) == 1
+    assert len({str((model.run.description().mentions, model.run.questions())) for model in models}) == 1
     assert models[0].fill("it needs ___", "java")[0].answer == "java"
     folder = models[0].run.path
     assert folder.is_relative_to(os.environ["CASEJAX_CACHE"])

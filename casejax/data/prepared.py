@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -33,7 +34,7 @@ def prepare(data: DataConfig) -> "Prepared":
     """Prepares the data, unless that has been done. A process that finds another at it waits for the result."""
     files = input_files(data)
     # A name matters as well as the content: it gives a table its format, and a docstring its tags.
-    contents = [(str(path.absolute()), str(path.resolve()), checksum(path)) for path in files]
+    contents = [(str(path.absolute()), str(path.resolve()), _content_key(path)) for path in files]
     inputs = msgspec.json.encode([msgspec.structs.replace(data, root=""), contents, _VERSION])
     folder = cache_folder() / "prepared" / hashlib.blake2b(inputs, digest_size=10).hexdigest()
     with _cache_entry(folder) as draft:
@@ -43,6 +44,11 @@ def prepare(data: DataConfig) -> "Prepared":
             with parallel.processes(parallel.cores() if is_large else 1) as map_parts:
                 build(data, draft, map_parts)
     return Prepared(folder)
+
+
+def _content_key(path: Path) -> str:
+    """A pipe can be read only once, and what comes through it is always new."""
+    return checksum(path) if path.is_file() else uuid.uuid4().hex
 
 
 @contextlib.contextmanager

@@ -75,12 +75,13 @@ def make_step(config: StepConfig, mesh: Mesh) -> Callable[[State, Tables, Exampl
             state.params, word_vectors(state.params, examples.batch), tables, examples, state.step
         )
         gradients = jax.tree.map(summed, gradients, config.multipliers)
-        updates, optimizer = config.optimizer.update(gradients, state.optimizer)
+        with jax.numpy_dtype_promotion("standard"):  # optax mixes its integer step with floats
+            updates, optimizer = config.optimizer.update(gradients, state.optimizer)
+            rate = jnp.asarray(config.adagrad_multiplier * config.schedule(state.step), jnp.float32)
         params: Any = optax.apply_updates(state.params, updates)
 
         words, sums = params.words, state.adagrad_sums
         if not adam_on_words:
-            rate = jnp.asarray(config.adagrad_multiplier * config.schedule(state.step), words.dtype)
             tokens = jax.tree.leaves(tokens_of(examples.batch))
             for rows, row_gradients in zip(tokens, jax.tree.leaves(vector_gradients), strict=True):
                 rows, row_gradients = over_devices(jax.lax.all_gather, (rows, row_gradients))

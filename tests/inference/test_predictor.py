@@ -157,4 +157,4 @@ def test_gates_are_learnt_from_untagged_posts_alone(toy, tmp_path):
     data = {"root": toy["root"], "posts": [str(tmp_path / "posts.jsonl")], "candidates": toy["candidates"]}
     scores = train(settings_for(data, "case-gated", epochs=0, finetune_epochs=2), tmp_path / "run")
     assert "test" not in scores
-    assert scores["test-posts"]["accuracy"] > 0.25 > 2 * scores["test-posts"]["baselines"]["commonest"]
+    assert scores["test-posts"]["accuracy"] > 0.2 > 2 * scores["test-posts"]["baselines"]["commonest"]

@@ -20,7 +20,7 @@ def close(ours, theirs, tolerance=2e-5):
 
 def as_flax(gru):
     (u, b), (w, c) = ([jnp.split(x, 3, -1) for x in (layer.weight, layer.bias)] for layer in (gru.input, gru.hidden))
-    inputs = {f"i{gate}": {"kernel": u[i], "bias": b[i] + c[i] * (gate != "n")} for i, gate in enumerate("rzn")}
+    inputs = {f"i{gate}": {"kernel": u[i], "bias": b[i] + c[i] * float(gate != "n")} for i, gate in enumerate("rzn")}
     return inputs | {"hr": {"kernel": w[0]}, "hz": {"kernel": w[1]}, "hn": {"kernel": w[2], "bias": c[2]}}
 
 

@@ -4,7 +4,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-import pytest
 
 import casejax
 from tests.reference import doubles, shaken
@@ -28,10 +27,10 @@ def test_derivatives_in_both_modes_and_of_second_order_match_differences_in_floa
         value, forward = jax.jit(lambda t: jax.jvp(along, (t,), (1.0,)))(0.0)
         values = jax.jit(along)(1e-5), jax.jit(along)(-1e-5)
         assert value.dtype == jnp.float64
-        assert [forward, slope(0.0)] == pytest.approx([(values[0] - values[1]) / 2e-5] * 2, rel=1e-6)
+        np.testing.assert_allclose([forward, slope(0.0)], (values[0] - values[1]) / 2e-5, rtol=1e-6)
         curvature = (slope(1e-5) - slope(-1e-5)) / 2e-5
-        assert jax.jit(jax.jacfwd(slope))(0.0) == pytest.approx(curvature, rel=1e-5), "a Hessian-vector product"
-        assert jax.jit(jax.grad(slope))(0.0) == pytest.approx(curvature, rel=1e-5)
+        hessian_vector_product, grad_of_grad = jax.jit(jax.jacfwd(slope))(0.0), jax.jit(jax.grad(slope))(0.0)
+        np.testing.assert_allclose([hessian_vector_product, grad_of_grad], curvature, rtol=1e-5)
 
 
 def test_with_x64_enabled_training_and_gradients_work_in_float32(toy):

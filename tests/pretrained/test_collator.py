@@ -3,9 +3,9 @@ import copy
 import jax
 import numpy as np
 import pytest
-from casejax.data.collators import Shard
 
 from casejax.data.clozes import context_of
+from casejax.encoders.base import Shard
 from casejax.pretrained.bert import Bert
 from casejax.pretrained.collator import MOST_PIECES
 from casejax.training.batches import Batches, schedule

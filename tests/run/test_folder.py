@@ -32,7 +32,7 @@ def test_a_table_cannot_be_outside_the_folder(run, format):
     description["channels"][0]["table"] = "../../outside"
     description["files"]["tables/../../outside.npz"] = description["files"]["tables/posts.context.npz"]
     (run / "run.json").write_text(json.dumps(description | {"format": format}))
-    with pytest.raises(casejax.InputError, match="damaged: run.json names a file outside the folder"):
+    with pytest.raises(casejax.InputError, match=r"damaged: run\.json names a file outside the folder"):
         casejax.run.folder.RunFolder(run).counts("../../outside")
 
 

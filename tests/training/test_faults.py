@@ -102,7 +102,10 @@ def test_a_read_error_stops_the_run_and_deletes_nothing(settings, stopped, tmp_p
             raise OSError(errno.EIO, "Input/output error")
         return checksum(path)
 
-    with monkeypatch.context() as patch, pytest.raises(TrainingError, match="Input/output error. Nothing was changed"):
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(TrainingError, match=r"Input/output error\. Nothing was changed"),
+    ):
         patch.setattr(reader, read)
         train(settings, run)
     assert checksums(run / "checkpoints", run) == before

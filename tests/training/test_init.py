@@ -51,7 +51,7 @@ def test_a_file_of_word_vectors_sets_their_directions(toy, tmp_path):
 
 def test_tag_vectors_are_matched_by_name(toy, tmp_path):
     older = casejax.train(settings_for(toy, "case-ae", finetune_epochs=0), tmp_path / "older", verbose=False)
-    more = [{"text": f"libze and libxe want ruby {number}", "tags": ["new-tag"]} for number in range(99)]
+    more = [{"text": f"new-tag and libaa want ruby {number}", "tags": ["new-tag"]} for number in range(99)]
     data = toy | {"posts": ["posts.jsonl", str(write_lines(tmp_path / "more.jsonl", more))]}
     newer = first_model({"data": data, "train": {"init_from": str(tmp_path / "older")}})
 

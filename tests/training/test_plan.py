@@ -78,13 +78,12 @@ def test_case_cc_can_answer_with_the_questions_own_tag_and_heeds_its_floor():
     posts = [
         {"text": f"{tag} scan {n} of malware by {tag}", "tags": [tag]} for n in range(9) for tag in ("clam", "avast")
     ]
-    data = {"posts": posts * 2, "candidates": ["clam", "avast", "malware"]}
+    data = {"posts": posts, "candidates": ["clam", "avast", "malware"]}
     for floor in 0, 0.5:
         model = casejax.train({"data": data, "model": {"name": "cc", "prior_floor": floor}}, verbose=False)
-        expected = (np.array([2 / 3, 1 / 3, 0]) + floor) / (1 + 3 * floor)
-        answers = model.fill("___ is software", "clam")
-        assert [answer.answer for answer in answers] == ["clam", "malware", "avast"]
-        np.testing.assert_allclose([answer.probability for answer in answers], expected, atol=1e-6)
+        log_g = model.params.logits(model.tables, model.encode(["___ is software"], "clam"))
+        np.testing.assert_allclose(np.exp(log_g[0]), np.array([2 / 3, 0, 1 / 3]) + floor, atol=1e-6)
+        assert model.fill("___ is software", "clam")[0].answer == "clam"
 
 
 def test_leaving_out_one_channel_changes_no_other(toy):

@@ -21,7 +21,7 @@ _NO_EMPHASIS = re.compile(r"__(?<!\w__)[a-z]++(?:_[a-z]++)*+__|\*(?<=\w\*)(?=\w)
 
 _JIRA_SIGNS = re.compile(
     r"\{(?:code|noformat|quote|panel|color|[*_])[:}]|\[[~^]|\|(?:https?:|thumbnail!|width=)|\{\{|![\w -]++\.\w{3,4}!"
-    r"|(?:^|\n) *+(?:h[1-6]\. |bq\. |\|\|)"
+    r"|\n *+(?:h[1-6]\. |bq\. |\|\|)"
 )
 _JIRA_CODE = re.compile(r"\{(code|noformat)(:[^{}\n]*+)?\}(.*?)(\{\1\}|\Z)", re.S)
 _JIRA_RULES = [
@@ -65,7 +65,7 @@ def from_jira(text: str) -> str:
     """A text with no sign of Jira's markup stays as it is."""
     if comment := _JIRA_COMMENT.match(text):
         text = text[comment.end() :]
-    if not _JIRA_SIGNS.search(text):
+    if not _JIRA_SIGNS.search(f"\n{text}"):
         return text
     text = _JIRA_CODE.sub(_without_block, text)
     for pattern, replacement in _JIRA_RULES:

@@ -57,6 +57,8 @@ def _number(cell: str) -> int:
     """An id as a number, whatever it looks like."""
     if not cell:
         return NO_ID
+    if cell.isdecimal() and len(cell) <= 18:
+        return int(cell)
     if number := _WHOLE.fullmatch(cell):
         return int(number[1])
     return NO_ID if cell.lower() in _NULLS else digest(cell)
@@ -90,13 +92,13 @@ def _link(row: _Cells) -> tuple[int, int, int]:
 def _prose(row: _Cells) -> str:
     pieces = []
     # Discourse repeats a topic's title on each of its posts.
-    if row.title and _number(row.post_number) <= 1:
+    if row.title and not (row.post_number and _number(row.post_number) > 1):
         pieces.append(prose.from_title(row.title.replace(ITEM, " ")))
     if row.body:
         pieces.append(prose.from_body(row.body.replace(ITEM, "\n\n")))
     if row.text:
         pieces += [prose.from_body(text.replace(ITEM, "\n\n")) for text in row.text.split(NEXT_COLUMN)]
-    return "\n".join(filter(None, dict.fromkeys(pieces)))
+    return pieces[0] if len(pieces) == 1 else "\n".join(filter(None, dict.fromkeys(pieces)))
 
 
 def _spool_rows(job: tuple[Path, list[Row], tuple[str, bool]]) -> tuple[SpooledPart, np.ndarray, TagLists]:

@@ -17,7 +17,8 @@ _NOT_PROSE = frozenset({"pre", "script", "style", "head", "svg", "template", "as
 _BREAK = "\0"
 
 _FIRST_TAG = re.compile(r"\s*<(!doctype|\w+)[\s/>]", re.I)
-_MAY_BE_MARKUP = re.compile(r"[\n<&*_`~\[{!\\]|^\s*(?:[-+>#|•]|\d+[.)/-]|h\d\.|bq\.)")
+_MARKUP_CHARACTER = re.compile(r"[\n<&*_`~\[{!\\]")
+_MARKUP_OPENING = re.compile(r"\s*(?:[-+>#|•]|\d+[.)/-]|h\d\.|bq\.)")
 _BULLET = re.compile(r"^[ \t]*+•", re.M)
 _REFERENCE = re.compile(r"&#?\w{1,32};")
 
@@ -80,9 +81,13 @@ def from_html(text: str) -> str:
     return "\n".join(filter(None, map(str.strip, " ".join(words).split(_BREAK))))
 
 
+def _is_plain(text: str) -> bool:
+    return not (_MARKUP_CHARACTER.search(text) or _MARKUP_OPENING.match(text))
+
+
 def from_markdown(text: str) -> str:
     """Plain text is read as Markdown too."""
-    if not _MAY_BE_MARKUP.search(text):
+    if _is_plain(text):
         return " ".join(text.split())
     text = markup.hide_literals(markup.without_fenced_code(text))
     if "•" in text:
@@ -109,7 +114,7 @@ def from_body(text: str) -> str:
         text = html.unescape(text)
     if _is_html(text):
         return from_html(text)
-    if not _MAY_BE_MARKUP.search(text):
+    if _is_plain(text):
         return " ".join(text.split())
     text = markup.without_fenced_code(text.replace("\r\n", "\n"))
     return from_markdown(markup.from_bbcode(markup.from_jira(text)))

@@ -5,15 +5,26 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from casejax.text.everyday import EVERYDAY_WORDS
-from casejax.text.tokens import BREAKS, FIRST_RULES, NEWEST_RULES, normalize, slug, split_tokens, without_addresses
+from casejax.text.tokens import (
+    BREAKS,
+    FIRST_RULES,
+    NEWEST_RULES,
+    PUNCTUATION,
+    normalize,
+    slug,
+    split_tokens,
+    without_addresses,
+)
 
 _SHORTEST_VARIANT = 4
 _INNER_DOT = re.compile(r"(?<=[^\W\d])\.(?=[^\W\d])")
 # What stands before one of these is a name, even if it is a single letter or the last of several words.
-_SUFFIXES = frozenset({"based", "like", "style", "specific", "related", "compatible", "powered"})
+_SUFFIXES = frozenset(
+    {"aware", "backed", "based", "centric", "compatible", "compliant", "driven", "enabled", "free", "friendly"}
+    | {"generated", "hosted", "like", "managed", "only", "oriented", "powered", "related", "specific", "style"}
+)
 _DOTLESS_I = "\u0131"
 _MOST_PARTS = 8
-_MOST_CACHED_RUNS, _LONGEST_CACHED_RUN = 50_000, 40
 
 
 class Lexicon:
@@ -21,23 +32,21 @@ class Lexicon:
 
     def __init__(self, spellings: dict[str, str], rules: int = NEWEST_RULES) -> None:
         self.spellings, self.rules = spellings, rules
-        self._cached_runs: dict[str, list[str]] = {}
         self._openings: set[str] = set()
         for spelling in spellings:
             while (spelling := spelling.rpartition("-")[0]) and spelling not in self._openings:
                 self._openings.add(spelling)
+        self._notable = {*spellings, *self._openings, *BREAKS}
 
     def tokens(self, text: str) -> list[str]:
         """The tokens of `text`, with each mention as one token: its entity."""
-        words, cached = [], self._cached_runs.get
-        for run in normalize(text, self.rules).split():
-            if run.isalnum():
-                words.append(run)
-            else:
-                words += cached(run) or self._split_run(run)
-        spelt, openings = self.spellings.get, self._openings
+        words = self._words(text)
+        spelt, openings, notable = self.spellings.get, self._openings, self._notable
         tokens, resume = [], 0
         for stop, run in enumerate(words, 1):
+            if stop > resume and run not in notable and "-" not in run:
+                tokens.append(run)
+                continue
             if stop <= resume or run in BREAKS:
                 continue
             token = spelt(run) or (spelt(run.replace("-", ""), run) if "-" in run else run)
@@ -49,36 +58,48 @@ class Lexicon:
             tokens.append(token)
         return tokens
 
-    def _split_run(self, run: str) -> list[str]:
-        """The words in a run of characters between spaces. The same few runs, such as "it's", keep coming."""
-        if self.rules == FIRST_RULES:
-            words = split_tokens(run)
-        else:
-            words = split_tokens(run if run in self.spellings else without_addresses(run))
-            if "-" in run:
-                words = [part for word in words for part in self._split_compound(word)]
-        if len(run) <= _LONGEST_CACHED_RUN and len(self._cached_runs) < _MOST_CACHED_RUNS:
-            self._cached_runs[run] = words
+    def _words(self, text: str) -> list[str]:
+        words = []
+        for run in normalize(text, self.rules).split():
+            # The first two cases are nearly all of any text, and are quicker without the pattern.
+            if run.isalnum() or run in PUNCTUATION:
+                words.append(run)
+            elif run[-1] in PUNCTUATION and run[:-1].isalnum():
+                words += run[:-1], run[-1]
+            elif self.rules == FIRST_RULES or run in self.spellings:
+                words += split_tokens(run)
+            elif "-" not in run:
+                words += split_tokens(without_addresses(run))
+            else:
+                for word in split_tokens(without_addresses(run)):
+                    words += self._split_compound(word, text)
         return words
 
-    def _split_compound(self, word: str) -> list[str]:
-        """The parts of a word such as "python-based", which holds an entity but is none. Any other stays whole."""
-        spellings, parts = self.spellings, word.split("-")
-        if not 1 < len(parts) <= _MOST_PARTS or word in spellings or "".join(parts) in spellings:
+    def _split_compound(self, word: str, text: str) -> list[str]:
+        """The parts of "python-based" or "Docker-Container", which hold an entity but are none.
+
+        In lower case, `nvidia-docker` is a name of its own and stays whole. That is how QUASAR-S writes entities.
+        """
+        parts = word.split("-")
+        if not 1 < len(parts) <= _MOST_PARTS or word in self.spellings or "".join(parts) in self.spellings:
             return [word]
         if parts[-1] in _SUFFIXES:
-            return [*self._split_compound("-".join(parts[:-1])), parts[-1]]
+            return [*self._split_compound("-".join(parts[:-1]), text), parts[-1]]
+        has_capitals = word not in text
+        return parts if has_capitals and self._holds_entity(parts) else [word]
+
+    def _holds_entity(self, parts: list[str]) -> bool:
         for start, name in enumerate(parts):
-            # The letter of "x-axis" and the verb of "follow-up" are no mentions.
-            if name in spellings and len(name) > 1 and name not in EVERYDAY_WORDS:
-                return parts
+            # The letter of "X-axis" and the verb of "Follow-up" are no mentions.
+            if name in self.spellings and len(name) > 1 and name not in EVERYDAY_WORDS:
+                return True
             for part in parts[start + 1 :]:
                 if name not in self._openings:
                     break
                 name = f"{name}-{part}"
-                if name in spellings:
-                    return parts
-        return [word]
+                if name in self.spellings:
+                    return True
+        return False
 
     def entity(self, name: str) -> str:
         """The entity that a tag or an answer names; its own slug if it names none."""

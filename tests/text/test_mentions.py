@@ -86,7 +86,7 @@ SPELLINGS = build_lexicon(NAMES, ["python-requests", "www.example.org"], {}).spe
         ("Python-based C#-based C-like", "python based c# based c like", "python-based c#-based c-like"),
         ("a Python-Skript", "a python skript", "a python-skript"),
         (
-            "Ruby on Rails-based non-python-3.x",
+            "Ruby on Rails-based non-Python-3.x",
             "ruby-on-rails based non python-3.x",
             "ruby on rails-based non-python-3.x",
         ),
@@ -101,10 +101,16 @@ def test_what_the_newest_rules_changed(text, newest, first):
 
 
 @pytest.mark.parametrize(
-    "text", ["python-requests is python-3.x on ruby-on-rails .", "a c-section follow-up e-mail", "net www.example.org"]
+    "text",
+    [
+        "python-requests is python-3.x on ruby-on-rails .",
+        "C-section Follow-up E-mail",
+        "an unknown python-magic or llvm-c entity",
+        "net www.example.org",
+    ],
 )
 def test_entities_and_ordinary_words_stay_whole(text):
-    assert Lexicon(SPELLINGS).tokens(text) == text.split()
+    assert Lexicon(SPELLINGS).tokens(text) == text.lower().split()
 
 
 def test_other_spellings_of_a_name():

@@ -36,25 +36,26 @@ class Lexicon:
         for spelling in spellings:
             while (spelling := spelling.rpartition("-")[0]) and spelling not in self._openings:
                 self._openings.add(spelling)
-        self._notable = {*spellings, *self._openings, *BREAKS}
 
     def tokens(self, text: str) -> list[str]:
         """The tokens of `text`, with each mention as one token: its entity."""
         words = self._words(text)
-        spelt, openings, notable = self.spellings.get, self._openings, self._notable
+        spellings, openings = self.spellings, self._openings
         tokens, resume = [], 0
         for stop, run in enumerate(words, 1):
-            if stop > resume and run not in notable and "-" not in run:
-                tokens.append(run)
-                continue
             if stop <= resume or run in BREAKS:
                 continue
-            token = spelt(run) or (spelt(run.replace("-", ""), run) if "-" in run else run)
+            if run in spellings:
+                token = spellings[run]
+            elif "-" in run:
+                token = spellings.get(run.replace("-", ""), run)
+            else:
+                token = run
             while run in openings and stop < len(words):
                 run = f"{run}-{words[stop]}"
                 stop += 1
-                if entity := spelt(run):
-                    token, resume = entity, stop
+                if run in spellings:
+                    token, resume = spellings[run], stop
             tokens.append(token)
         return tokens
 
@@ -64,8 +65,9 @@ class Lexicon:
             # The first two cases are nearly all of any text, and are quicker without the pattern.
             if run.isalnum() or run in PUNCTUATION:
                 words.append(run)
-            elif run[-1] in PUNCTUATION and run[:-1].isalnum():
-                words += run[:-1], run[-1]
+            elif run[-1] in PUNCTUATION and (word := run[:-1]).isalnum():
+                words.append(word)
+                words.append(run[-1])
             elif self.rules == FIRST_RULES or run in self.spellings:
                 words += split_tokens(run)
             elif "-" not in run:
@@ -80,13 +82,16 @@ class Lexicon:
 
         In lower case, `nvidia-docker` is a name of its own and stays whole. That is how QUASAR-S writes entities.
         """
-        parts = word.split("-")
-        if not 1 < len(parts) <= _MOST_PARTS or word in self.spellings or "".join(parts) in self.spellings:
+        stem, _, last = word.rpartition("-")
+        was_lower_case = word in text
+        if not stem or (was_lower_case and last not in _SUFFIXES):
             return [word]
-        if parts[-1] in _SUFFIXES:
-            return [*self._split_compound("-".join(parts[:-1]), text), parts[-1]]
-        has_capitals = word not in text
-        return parts if has_capitals and self._holds_entity(parts) else [word]
+        parts = word.split("-")
+        if len(parts) > _MOST_PARTS or word in self.spellings or "".join(parts) in self.spellings:
+            return [word]
+        if last in _SUFFIXES:
+            return [*self._split_compound(stem, text), last]
+        return parts if self._holds_entity(parts) else [word]
 
     def _holds_entity(self, parts: list[str]) -> bool:
         for start, name in enumerate(parts):

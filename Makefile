@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 RUN ?= runs/quickstart
 
-.PHONY: install quickstart test lint bench
+.PHONY: install quickstart examples test lint bench
 
 install: $(VENV)/.has-test
 
@@ -20,6 +20,9 @@ quickstart: install
 	bin/predict $(RUN) "Compute the eigenvalues of a square ___." --tags linalg
 	bin/predict $(RUN) "Convert the string to a ___ number." --tags fractions
 	bin/predict $(RUN) "Send data to the ___ and wait for its reply." --tags smtplib
+
+examples: install
+	for example in examples/*.py; do $(VENV)/bin/python $$example || exit 1; done
 
 test: install
 	$(VENV)/bin/python -m pytest --quiet --numprocesses 2 --dist loadfile

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import functools
 import itertools
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -56,28 +57,18 @@ def work_of(shortcut: Shortcut, settings: Settings, is_plain: bool) -> Work:
     model, curriculum = untrained(merge(settings, {"model": sizes}))
     questions = list(itertools.islice(itertools.cycle(curriculum.prepared.questions["dev"]), 8192))
     bulk, one = answering(model, questions, some(questions, 400))
-    work = (
-        training(model, curriculum, POSTS, 24)
-        if shortcut.work == "training"
-        else bulk
-        if shortcut.work == "bulk"
-        else one
-    )
-    patches = [mock.patch(f"casejax.{shortcut.name_to_patch}", shortcut.plain)] if is_plain else []
+    works = {"bulk": bulk, "one question": one}
+    work = works.get(shortcut.work) or training(model, curriculum, POSTS, steps=24)
 
-    with contextlib.ExitStack() as stack:
-        for patch in patches:
-            stack.enter_context(patch)
+    def in_its_form() -> contextlib.AbstractContextManager:
+        return mock.patch(f"casejax.{shortcut.name_to_patch}", shortcut.plain) if is_plain else contextlib.nullcontext()
+
+    with in_its_form():
         options = dispatch.compiler_options()
-    ranker = jax.jit(
-        lambda *arguments: dispatch._rank_packed(*arguments), static_argnums=(4, 5, 6), compiler_options=options
-    )
-    patches.append(mock.patch.object(dispatch, "_jitted", lambda: ranker))
+    ranker = jax.jit(functools.partial(dispatch._rank_packed), static_argnums=(4, 5, 6), compiler_options=options)
 
     def patched() -> int:
-        with contextlib.ExitStack() as stack:
-            for patch in patches:
-                stack.enter_context(patch)
+        with in_its_form(), mock.patch.object(dispatch, "_jitted", lambda: ranker):
             return work()
 
     return patched

@@ -1,4 +1,4 @@
-"""Each shortcut against its plain form. Those for sparse rows, blocks of texts and the top k have tests beside theirs."""
+"""Each shortcut against its plain form. Sparse rows, blocks of texts and the top k are tested with their callers."""
 
 import jax
 import numpy as np

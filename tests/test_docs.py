@@ -4,17 +4,18 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
 )
-def test_the_python_examples_run(page, gated_run):
+def test_the_python_examples_run(page, gated_run, monkeypatch):
+    monkeypatch.chdir(ROOT)
     code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
     names = {}
     exec(code.replace("runs/quickstart", str(gated_run)), names)
-    assert names["log_probs"].shape[1] == len(names["model"].answers)
+    assert names["model"].fill("___")[0].answer in names["model"].answers
 
 
 def test_links_lead_somewhere():

@@ -23,12 +23,11 @@ CHUNK_BYTES = 1 << 20
 STANDARD_INPUT = Path("-")
 
 _ENCODINGS = "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
-# Nearly any bytes decode as Windows-1252. These would give garbage, so a file that has them is refused.
+# Characters in UTF-8, and whole words of high bytes, as other scripts have.
 _NOT_WESTERN = re.compile(
-    rb"[\xc2-\xc5\xce-\xd1][\x80-\xbf]|\xe2[\x80-\x9e][\x80-\xbf]|\xef\xbb\xbf|\xf0\x9f"  # UTF-8
-    rb"|(?:[\xe0-\xed][\x80-\xbf]{2}){2}"  # Asian scripts in UTF-8
-    rb"|([\xa1-\xff])(?!\1)[\xa1-\xff]{4}|[\xc0-\xff]{3}\s[\xc0-\xff]{3}"  # words in other code pages
+    rb"[\xc2-\xc5\xca-\xd1][\x80-\xbf]|[\xe0-\xf0][\x80-\x9f\xa1-\xbf][\x80-\xbf]|([\xa1-\xff])(?!\1)[\x80-\xff]{3,}"
 )
+_ASCII = bytes(range(128))
 _CONTROLS = "".join(chr(code) for code in range(32) if chr(code) not in "\t\n\r") + "\ufeff"
 _CONTROL = re.compile(rf"\x1b\[[\d;]*m|[{_CONTROLS}]")
 
@@ -126,6 +125,12 @@ def _encoding_of(head: bytes) -> str:
     return "utf-8" if found in (None, "ascii") else str(found)
 
 
+def _would_be_garbled(data: bytes) -> bool:
+    """Nearly any bytes decode as Windows-1252, even UTF-8 with one stray byte. A true such file may quote a few."""
+    high = len(data.translate(None, _ASCII))
+    return 4 * sum(len(match[0]) for match in _NOT_WESTERN.finditer(data)) > high
+
+
 def _mixed(data: bytes, name: str, line: int) -> InputError:
     line += data.decode(errors="replace").partition("\ufffd")[0].count("\n")
     return InputError(
@@ -141,7 +146,7 @@ def decode(blocks: Iterator[bytes], name: str) -> Iterator[str]:
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     line = 1
     for data in itertools.chain([head], blocks, [b""]):
-        if encoding == "cp1252" and _NOT_WESTERN.search(data):
+        if encoding == "cp1252" and _would_be_garbled(data):
             raise _mixed(data, name, line)
         try:
             text = decoder.decode(data, final=not data)

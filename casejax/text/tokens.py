@@ -32,6 +32,9 @@ SENTENCE_ENDS = frozenset(".?!")
 ABBREVIATIONS = frozenset({"e.g", "i.e", "eg", "ie", "vs", "cf"})
 PUNCTUATION = BREAKS | SENTENCE_ENDS | {":"}
 
+split_tokens = _TOKEN.findall
+"""The tokens of normalised text."""
+
 
 def normalize(text: str, rules: int = NEWEST_RULES) -> str:
     """Lower case, in plain characters."""
@@ -42,11 +45,6 @@ def normalize(text: str, rules: int = NEWEST_RULES) -> str:
             # Python lowers the Turkish capital to an i with a second dot.
             return text.lower().replace("i\u0307", "i")
     return text.lower()
-
-
-def split_tokens(text: str) -> list[str]:
-    """The tokens of normalised text."""
-    return _TOKEN.findall(text)
 
 
 def without_addresses(run: str) -> str:

@@ -197,3 +197,8 @@ def test_any_cell_gives_tags_or_a_message(pieces):
         assert all(tag and tag == tag.strip() for tag in split_tags("".join(pieces), "here", by_space=True))
     except InputError as error:
         assert str(error).startswith("here: ")
+
+
+def test_windows_1252_may_quote_a_little_garbled_text(write):
+    text = "Größe, „Fuß“, ação, “café” \xa0\xa0\xa0\xa0\n" * 2 + "It shows Â£\n"
+    assert files.read_text(write("t.txt", text.encode("cp1252"))) == text

@@ -9,7 +9,8 @@ from lxml import etree
 from casejax.errors import InputError
 from casejax.sources import limits
 
-PIECE_CHARACTERS = 4_000_000
+# With pieces twice as large, or held as strings, the heap fragments by nearly as much as is read.
+PIECE_BYTES = 2_000_000
 
 _PROLOG = re.compile(r"(?:\s+|<\?.*?\?>|<!--.*?-->)*+", re.S)
 _ROOT = re.compile(r"<(\w+)(?:\s[^<>]*?)?(/?)>")
@@ -23,14 +24,14 @@ class Piece(NamedTuple):
 
     name: str
     line: int
-    text: str
+    data: bytes
 
 
-def _last_row(text: str) -> int:
+def _last_row(data: bytearray) -> int:
     """Where the last row starts, or the comment that it stands in. A value cannot hold a bare `<`."""
-    start = max(text.rfind("<row"), 0)
-    comment = text.rfind("<!--", 0, start)
-    return comment if comment >= 0 and text.find("-->", comment, start) < 0 else start
+    start = max(data.rfind(b"<row"), 0)
+    comment = data.rfind(b"<!--", 0, start)
+    return comment if comment >= 0 and data.find(b"-->", comment, start) < 0 else start
 
 
 def split_xml(chunks: Iterable[str], name: str) -> Iterator[Piece]:
@@ -43,26 +44,27 @@ def split_xml(chunks: Iterable[str], name: str) -> Iterator[Piece]:
     if root is None:
         raise InputError(f"{name}: is empty, cut short, or not the XML of a Stack Exchange dump")
     line = 1 + text.count("\n", 0, root.end())
-    text = f"</{root[1]}>" * len(root[2]) + text[root.end() :]
+    data = bytearray((f"</{root[1]}>" * len(root[2]) + text[root.end() :]).encode())
     for chunk in chunks:
-        text += chunk
-        if len(text) >= PIECE_CHARACTERS:
-            cut = _last_row(text)
-            if len(text) - cut > limits.ROW_CHARACTERS:
+        data += chunk.encode()
+        if len(data) >= PIECE_BYTES:
+            cut = _last_row(data)
+            if len(data) - cut > limits.ROW_CHARACTERS:
                 raise limits.row_too_long(f"{name}, line {line}")
             if cut:
-                yield Piece(name, line, text[:cut])
-                line, text = line + text.count("\n", 0, cut), text[cut:]
-    rows, end, after = text.rpartition(f"</{root[1]}>")
-    if not end or not _PROLOG.fullmatch(after):
-        line += text.count("\n")
+                yield Piece(name, line, bytes(data[:cut]))
+                line += data.count(b"\n", 0, cut)
+                del data[:cut]
+    rows, end, after = data.rpartition(f"</{root[1]}>".encode())
+    if not end or not _PROLOG.fullmatch(after.decode()):
+        line += data.count(b"\n")
         raise InputError(f"{name}, line {line}: is cut short, as it does not end with </{root[1]}>: download it again")
-    yield Piece(name, line, rows)
+    yield Piece(name, line, bytes(rows))
 
 
 def parse_rows(piece: Piece) -> list[Any]:
     """The piece's elements. With no DOCTYPE there are no entities to fetch or expand."""
-    data = _FORBIDDEN_REFERENCE.sub(b"", piece.text.encode())
+    data = _FORBIDDEN_REFERENCE.sub(b"", piece.data)
     parser = etree.XMLParser(resolve_entities=False, huge_tree=True, remove_comments=True, remove_pis=True)
     try:
         rows = list(etree.fromstring(b"<rows>" + data + b"</rows>", parser))

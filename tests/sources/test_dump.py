@@ -63,7 +63,7 @@ def test_every_row_is_accounted_for(write, read, encoding):
 @given(st.permutations(POSTS), st.integers(100, 400))
 def test_order_and_piece_size_change_nothing(write, read, monkeypatch, rows, size):
     monkeypatch.setattr(files, "CHUNK_BYTES", size)
-    monkeypatch.setattr(xml_rows, "PIECE_CHARACTERS", size)
+    monkeypatch.setattr(xml_rows, "PIECE_BYTES", size)
     write("site/Posts.xml", xml(rows))
     write("site/Comments.xml", TABLES["Comments.xml"])
     material, posts = read(site="site")

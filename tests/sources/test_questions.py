@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import os
+import shutil
 
 import pytest
 
@@ -143,11 +144,13 @@ def test_contexts_are_never_posts(release, write, read):
 
 @pytest.mark.parametrize("folder", ["q", "q/scrape", ".", "scrape"])
 def test_the_corpus_is_inside_the_release_or_beside_it(release, write, read, tmp_path, folder):
-    path = write(f"{folder}/qaSentences.tsv.gz", gzip.compress(SENTENCES.encode()))
-    material, posts = read(quasar="q")
+    # One level down, or the corpus would be beside the folders of other tests too.
+    shutil.copytree(release, tmp_path / "data/q")
+    path = write(f"data/{folder}/qaSentences.tsv.gz", gzip.compress(SENTENCES.encode()))
+    material, posts = read(quasar="data/q")
     assert posts == POSTS
     assert material.tally.rows[path.name] == {"kept": 4, "not a sentence": 1, "fewer than four fields": 1}
-    assert path in input_files(DataConfig(root=str(tmp_path), quasar="q"))
+    assert path in input_files(DataConfig(root=str(tmp_path), quasar="data/q"))
 
 
 @pytest.mark.parametrize("tags", ["java,jpa", "java;jpa", "<java><jpa>", "java|jpa"])

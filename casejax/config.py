@@ -100,14 +100,12 @@ def read_settings(path: Path | None, overrides: Mapping[str, list[str]] = {}) ->
     """The checked settings of a file. `overrides` maps "section.key" to the words that followed it as a flag."""
     settings: Settings = {}
     if path:
-        from bs4 import UnicodeDammit
+        from casejax.sources.files import read_text
 
         try:
-            settings = tomllib.loads(
-                UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-            )
-        except (OSError, tomllib.TOMLDecodeError) as error:
-            raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None
+            settings = tomllib.loads(read_text(path))
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"{path}: {error}") from None
         settings = check_settings(settings, f"{path}: ")
     for name, words in overrides.items():
         section, _, key = name.partition(".")

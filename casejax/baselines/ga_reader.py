@@ -63,7 +63,7 @@ class GatedAttentionReader(SearchCollator, Encoder):
         Posts are never read, since each would find itself.
         """
         clozes, vocabulary = prepared.clozes, prepared.vocabulary
-        first, stop = prepared.manifest.clozes["questions"]
+        first, stop = prepared.summary.clozes["questions"]
         useful, documents = [], []
         with progress("searching", stop - first, "questions") as advance:
             for start in range(first, stop, _CHUNK):

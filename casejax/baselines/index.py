@@ -50,7 +50,7 @@ def write_index(prepared: "Prepared", size: Size, folder: Path) -> None:
     documents.save(folder, "documents")
     np.save(folder / "weights.npy", weights)
     np.save(folder / "content.npy", is_content)
-    np.save(folder / "mentions.npy", np.array(prepared.manifest.mentions))
+    np.save(folder / "mentions.npy", np.array(prepared.summary.mentions))
 
     tags = prepared.array("post_tags")[posts]
     tagged, slots = tags.nonzero()

@@ -17,20 +17,20 @@ _SENTENCE_END = re.compile(r"\n|(?<=[.?!]) (?=[^a-z])")
 
 def main(arguments: argparse.Namespace) -> None:
     prepared = plan(settings_of(arguments)).prepared
-    manifest, vocabulary = prepared.manifest, prepared.vocabulary
-    samples = {file: _sentences(posts, vocabulary) for file, posts in manifest.reading.get("samples", {}).items()}
-    reading: dict[str, Any] = manifest.reading | {"samples": samples}
-    mentions = sorted(zip(vocabulary.answers, manifest.mentions, strict=True), key=lambda pair: -pair[1])
+    summary, vocabulary = prepared.summary, prepared.vocabulary
+    samples = {file: _sentences(posts, vocabulary) for file, posts in summary.reading.get("samples", {}).items()}
+    reading: dict[str, Any] = summary.reading | {"samples": samples}
+    mentions = sorted(zip(vocabulary.answers, summary.mentions, strict=True), key=lambda pair: -pair[1])
     commonest = {answer: count for answer, count in mentions[:_SHOWN] if count}
     never = [answer for answer, count in mentions if not count]
     if arguments.json:
-        facts = {"folder": str(prepared.folder), **reading, "made": manifest.made}
+        facts = {"folder": str(prepared.folder), **reading, "made": summary.made}
         print_json(facts | {"commonest_mentions": commonest, "never_mentioned": never})
         return
     _print_files(reading)
     _print_rows(reading["rows"])
     print(*reading["notes"], "", sep="\n")
-    print_table(("made", ""), [(name, f"{count:,}") for name, count in manifest.made.items()])
+    print_table(("made", ""), [(name, f"{count:,}") for name, count in summary.made.items()])
     print()
     print_table(("commonest mentions", ""), [(answer, f"{count:,}") for answer, count in commonest.items()])
     print(f"\n{len(never):,} candidates are in no training post: {_some(never)}")

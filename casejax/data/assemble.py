@@ -15,6 +15,7 @@ from casejax.model.batch import Kind
 MOST_LEFT_OUT = 32
 """The most clozes that are taken out of the counts along with one."""
 _SMALL_CORPUS = 200_000
+_CLOZES_AT_ONCE = 2**18
 _UNFINISHED_SHARE, _UNTAGGED_SHARE = 0.12, 0.05
 
 
@@ -41,7 +42,8 @@ class Assembler:
         tags = padded(numbers[part.tags], part.tag_counts, vocabulary.stored.tag_slots)
         after = ends[sentences] - blanks - 1
         self.mentions += np.bincount(vocabulary.answer_of[tokens[blanks]], minlength=len(self.mentions))
-        self._threads.append(part.thread_hashes[posts[sentences]])
+        if self.size("blanks") < _SMALL_CORPUS:
+            self._threads.append(part.thread_hashes[posts[sentences]])
         tags[np.bincount(posts, minlength=len(tags)) == 0] = 0  # a held-out post's tags are not trained on either
         self.writer.append(sentence_lengths=lengths, sentence_posts=posts + self.size("post_tags"), post_tags=tags)
         kinds = np.full(len(blanks), Kind.POST)
@@ -50,12 +52,7 @@ class Assembler:
     def add_questions(self, questions: Sequence[tuple[TokenizedQuestion, str]]) -> dict[str, tuple[int, int]]:
         """Adds (question, answer token) pairs after all posts. Returns the range of clozes of each source."""
         posts = self.size("blanks")
-        threads = np.concatenate(self._threads)
-        # A small corpus knows a tag from a handful of threads, so there a cloze's whole thread is left out.
-        groups = (
-            np.where(threads == NO_THREAD, -np.arange(posts), threads) if posts < _SMALL_CORPUS else np.arange(posts)
-        )
-        self._append_groups(groups, 0)
+        self._group_posts(posts)
 
         questions = sorted(questions, key=lambda pair: (_sentence(*pair), len(pair[0].before)))
         heads = [
@@ -85,6 +82,15 @@ class Assembler:
             "questions": (posts, first_variant),
             "variants": (first_variant, self.size("blanks")),
         }
+
+    def _group_posts(self, clozes: int) -> None:
+        """A small corpus knows a tag from a handful of threads, so there a cloze's group is its whole thread."""
+        if clozes < _SMALL_CORPUS:
+            threads = np.concatenate(self._threads)
+            self._append_groups(np.where(threads == NO_THREAD, -np.arange(clozes), threads), 0)
+            return
+        for start in range(0, clozes, _CLOZES_AT_ONCE):
+            self._append_groups(np.arange(min(_CLOZES_AT_ONCE, clozes - start)), start)
 
     def _append_questions(self, questions: Sequence[tuple[TokenizedQuestion, str]]) -> None:
         """Neighbours that are one sentence with different blanks come to share it."""

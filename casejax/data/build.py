@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from casejax.config import DataConfig
+from casejax.data.arrays import ArrayWriter
 from casejax.data.assemble import Assembler
 from casejax.data.clozes import FEWEST_TAG_SLOTS, MOST_TAG_SLOTS, tokenize_question
 from casejax.data.copies import HashedSentences, find_copies
@@ -66,7 +67,6 @@ class _Division(NamedTuple):
     is_training: list[np.ndarray]
     """For each spooled part, by sentence."""
     word_counts: Counter[str]
-    fingerprints: np.ndarray
     held_out: dict[str, list[Question]]
     held_out_share: float
     copied_questions: np.ndarray
@@ -82,7 +82,7 @@ def build(data: DataConfig, folder: Path, map_parts: Map) -> None:
     answerable = _answerable(questions["train"], entities)
     scored = ScoredQuestions(questions["dev"] + questions["test"], entities.lexicon)
     posts = _spool_posts([*material.parts, spare_definitions], entities, spool, map_parts)
-    division = _divide(posts, answerable, scored, entities, map_parts)
+    division = _divide(posts, answerable, scored, entities, folder, map_parts)
 
     most_tags = max([posts.most_tags, *(len(question.tokenized.tags) for question in division.questions)])
     stored = Stored(
@@ -104,7 +104,6 @@ def build(data: DataConfig, folder: Path, map_parts: Map) -> None:
     if outside_tables:
         stored.related = most_related(outside_tables, vocabulary).ravel().tolist()
     vocabulary.save(folder / "vocabulary.json")
-    np.save(folder / "fingerprints.npy", division.fingerprints)
     splits = {"dev": questions["dev"], "test": questions["test"], **division.held_out}
     write_json(folder / "questions.json", splits, indent=-1)
 
@@ -161,8 +160,14 @@ def _spool_posts(parts: list[Path | list[Post]], entities: Entities, spool: Path
 
 
 def _divide(
-    posts: _SpooledPosts, questions: list[TrainingQuestion], scored: ScoredQuestions, entities: Entities, map_parts: Map
+    posts: _SpooledPosts,
+    questions: list[TrainingQuestion],
+    scored: ScoredQuestions,
+    entities: Entities,
+    folder: Path,
+    map_parts: Map,
 ) -> _Division:
+    """Also writes the fingerprints of the training sentences in `folder`."""
     share = min(0.1, _HELD_OUT_CLOZES / posts.clozes) if posts.clozes >= FEWEST_TO_HOLD_OUT else 0
     held_out = [sentence for path in posts.paths for sentence in held_out_sentences(path, share, entities.answers)]
     holdout = Holdout(scored, HashedSentences.of([sentence.tokens for sentence in held_out]), share)
@@ -175,11 +180,12 @@ def _divide(
     in_questions = HashedSentences.of(sorted(sentences))
     copied_held_out = find_copies(holdout.held_out, in_questions)[0]
 
-    is_training, fingerprints, removed_sentences = [], [in_questions.fingerprints], 0
+    is_training, removed_sentences, writer = [], 0, ArrayWriter(folder)
+    writer.append(fingerprints=in_questions.fingerprints)
     with progress("finding copies", len(posts.paths), "parts") as advance:
         for selection in map_parts(holdout.select, posts.paths):
             is_training.append(selection.is_training)
-            fingerprints.append(selection.fingerprints)
+            writer.append(fingerprints=selection.fingerprints)
             removed_sentences += selection.removed_sentences
             copied_questions |= selection.copied_questions
             copied_held_out |= selection.copied_held_out
@@ -196,9 +202,8 @@ def _divide(
         REMOVED_QUESTIONS: int(is_copy.sum()),
         UNSCORED_CLOZES: sum(len(sentence.clozes) for sentence in itertools.compress(held_out, copied_held_out)),
     }
-    trained_on = np.concatenate(fingerprints)
-    trained_on.sort()
-    return _Division(questions, is_training, word_counts, trained_on, clozes, share, copied_questions, removed)
+    np.load(folder / "fingerprints.npy", mmap_mode="r+").sort()
+    return _Division(questions, is_training, word_counts, clozes, share, copied_questions, removed)
 
 
 def _add_posts(assembler: Assembler, posts: _SpooledPosts, division: _Division) -> Counter[str]:

@@ -43,7 +43,7 @@ class LeftOutCounter:
             if not is_counted(channel):
                 continue
             source, kind = channel.table.split(".")
-            low, high = self.prepared.manifest.clozes[source]
+            low, high = self.prepared.summary.clozes[source]
             in_table = ((members >= low) & (members < high)).nonzero()[0]
             counted = counted_keys(kind, self._keys[kind].take(members[in_table], axis=0), words[in_table])
             asked = keys[channel.keys][owners[in_table]]

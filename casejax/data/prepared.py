@@ -24,7 +24,7 @@ from casejax.support import parallel
 from casejax.support.files import atomic_write, checksum, is_intact, seal
 from casejax.support.progress import log, progress
 
-_VERSION = 4
+_VERSION = 5
 """Raise it whenever a change to the code changes what is prepared."""
 _PARALLEL_BYTES = 5_000_000
 _KEY_CHUNK, _COUNT_CHUNK = 2**14, 2**18
@@ -72,7 +72,7 @@ class Prepared:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.manifest = msgspec.json.decode((folder / "summary.json").read_bytes(), type=Summary)
+        self.summary = msgspec.json.decode((folder / "summary.json").read_bytes(), type=Summary)
         self.vocabulary = Vocabulary.load(folder / "vocabulary.json")
         self.clozes = self._map_clozes()
         self.sentence_clozes = self.array("sentence_clozes")
@@ -92,10 +92,10 @@ class Prepared:
 
     def size(self, source: str) -> int:
         """The number of clozes of "posts", "questions" or "variants"."""
-        return len(range(*self.manifest.clozes[source]))
+        return len(range(*self.summary.clozes[source]))
 
     def sentences(self, source: str) -> np.ndarray:
-        return np.arange(*self.sentence_clozes.searchsorted(self.manifest.clozes[source]), dtype=np.int32)
+        return np.arange(*self.sentence_clozes.searchsorted(self.summary.clozes[source]), dtype=np.int32)
 
     def post_tokens(self) -> tuple[np.ndarray, np.ndarray]:
         """The tokens of the training posts, without the questions that follow them, and the sentences' lengths."""
@@ -143,7 +143,7 @@ class Prepared:
     def table_files(self, tables: Iterable[str]) -> dict[str, Path]:
         """Tables by name: "posts.KEYS", "questions.KEYS", "spelling.KIND", "outside.NUMBER" or "outside.all"."""
         tables = sorted(set(tables))
-        self.keys(table.split(".")[1] for table in tables if table.split(".")[0] in self.manifest.clozes)
+        self.keys(table.split(".")[1] for table in tables if table.split(".")[0] in self.summary.clozes)
         with parallel.threads(min(parallel.cores(), 4)) as map_tables:
             return dict(zip(tables, map_tables(self._table_file, tables), strict=True))
 
@@ -161,7 +161,7 @@ class Prepared:
         return self.cached(f"table.{table}", make) / "counts.npz"
 
     def _pairs(self, source: str, kind: str) -> Iterator[tuple[np.ndarray, np.ndarray, None]]:
-        first, stop = self.manifest.clozes[source]
+        first, stop = self.summary.clozes[source]
         for start in range(first, stop, _COUNT_CHUNK):
             chunk = slice(start, min(start + _COUNT_CHUNK, stop))
             words = self.array("tokens")[self.array("blanks")[chunk]]

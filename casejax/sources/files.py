@@ -24,7 +24,9 @@ STANDARD_INPUT = Path("-")
 
 _ENCODINGS = "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 # Characters in UTF-8, and whole words of high bytes, as other scripts have.
-_NOT_WESTERN = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|[\xe0-\xf0][\x80-\xbf]{2,3}|([\xa1-\xff])(?!\1)[\x80-\xff]{3,}")
+_NOT_WESTERN = re.compile(
+    rb"[\xc2-\xc5\xca-\xd1][\x80-\xbf]|[\xe0-\xf0][\x80-\x9f\xa1-\xbf][\x80-\xbf]|([\xa1-\xff])(?!\1)[\x80-\xff]{3,}"
+)
 _ASCII = bytes(range(128))
 _CONTROLS = "".join(chr(code) for code in range(32) if chr(code) not in "\t\n\r") + "\ufeff"
 _CONTROL = re.compile(rf"\x1b\[[\d;]*m|[{_CONTROLS}]")

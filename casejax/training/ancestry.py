@@ -32,7 +32,7 @@ def _known_to_be_unseen(prepared: Prepared, older: RunFolder) -> dict[str, list[
     the corpus; nor any cloze of an answer that it never trained on."""
     description, vocabulary = older.description(), older.vocabulary()
     questions = prepared.questions["dev"] + prepared.questions["test"]
-    copied = {questions[place] for place in prepared.manifest.copied_questions}
+    copied = {questions[place] for place in prepared.summary.copied_questions}
 
     def identity(split: str, question: Question) -> str:
         return question.uid if is_posts(split) else question.text  # a held-out cloze's uid is its thread

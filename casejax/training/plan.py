@@ -54,9 +54,9 @@ class Plan:
     def mentions(self, source: str) -> np.ndarray:
         """Each answer's training clozes in "posts" or "questions"."""
         if source == "posts":
-            return np.array(self.prepared.manifest.mentions)
+            return np.array(self.prepared.summary.mentions)
         vocabulary = self.prepared.vocabulary
-        words = self.prepared.clozes.answer_words(slice(*self.prepared.manifest.clozes[source]))
+        words = self.prepared.clozes.answer_words(slice(*self.prepared.summary.clozes[source]))
         return np.bincount(vocabulary.answer_of[words], minlength=len(vocabulary.answers))
 
 
@@ -68,7 +68,7 @@ def draft_plan(settings: Settings, custom: Custom = NO_CUSTOM, prepared: Prepare
     given = to_config(merge(inherited, settings))
     check_names(given.model)
     prepared = prepared or prepare(given.data)
-    corpus = CorpusSize(prepared.size("posts"), prepared.size("questions"), prepared.manifest.outside_tables)
+    corpus = CorpusSize(prepared.size("posts"), prepared.size("questions"), prepared.summary.outside_tables)
     config = resolve(merge(inherited, settings), corpus)
     model, vocabulary = config.model, prepared.vocabulary
     collators, channels = collators_of(model, vocabulary, custom), channels_of(model, corpus)

@@ -97,7 +97,7 @@ def _precision(planned: Plan) -> str:
 
 
 def _log_removed(planned: Plan) -> None:
-    made = planned.prepared.manifest.made
+    made = planned.prepared.summary.made
     for name in build.REMOVED_SENTENCES, build.REMOVED_QUESTIONS, build.UNSCORED_CLOZES:
         if made[name]:
             log.info("%s: %s", name, f"{made[name]:,}")
@@ -157,7 +157,7 @@ def _describe(planned: Plan) -> Description:
         config=planned.config,
         constants=planned.blueprint.constants,
         custom=planned.custom.given(),
-        data_checksum=prepared.manifest.checksum,
+        data_checksum=prepared.summary.checksum,
         channels=planned.blueprint.channels,
         commonest=_commonest(planned),
         mentions=(planned.mentions("posts") + planned.mentions("questions")).tolist(),

@@ -59,7 +59,7 @@ def test_cross_validation_scores_every_question(command, toy, tmp_path):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (["train", "--config", "missing.toml"], "missing.toml: No such file"),
+        (["train", "--config", "missing.toml"], "missing.toml: cannot be read: No such file"),
         (["train", "--data.posts", "missing.csv"], "missing.csv does not exist"),
         (["train", "--data.posts", "empty.csv"], "empty"),
         (["train", "--data.post", "empty.csv"], "did you mean data.posts"),

@@ -55,7 +55,7 @@ def words_of(text):
 @pytest.mark.parametrize("has_given_questions", [True, False])
 def test_no_scored_sentence_is_trained_on_or_counted_and_a_memoriser_scores_at_chance(seed, has_given_questions):
     prepared = prepare(DataConfig(**random_corpus(seed, has_given_questions)))
-    vocabulary, clozes, made = prepared.vocabulary, prepared.clozes, prepared.manifest.made
+    vocabulary, clozes, made = prepared.vocabulary, prepared.clozes, prepared.summary.made
     assert made[build.REMOVED_SENTENCES] and made[build.REMOVED_QUESTIONS] and made[build.UNSCORED_CLOZES]
     if has_given_questions:
         assert [len(prepared.questions[split]) for split in ("dev", "test")] == [40, 40]
@@ -78,7 +78,7 @@ def test_no_scored_sentence_is_trained_on_or_counted_and_a_memoriser_scores_at_c
 
     # The tables hold the training clozes and nothing else.
     for source, table in prepared.counts(["posts.around", "questions.around"]).items():
-        trained = vocabulary.answer_of[clozes.answer_words(slice(*prepared.manifest.clozes[source.split(".")[0]]))]
+        trained = vocabulary.answer_of[clozes.answer_words(slice(*prepared.summary.clozes[source.split(".")[0]]))]
         counted = np.bincount(table.answers.items, table.counts, len(ANSWERS))
         np.testing.assert_array_equal(counted, np.bincount(trained, minlength=len(ANSWERS)))
 
@@ -103,7 +103,7 @@ def test_training_questions_that_are_the_test_questions_all_leave(toy):
     data = with_files(toy | {"definitions": None, "questions": {"train": rows, "test": rows}})
     prepared = prepare(DataConfig(**data))
     assert (prepared.size("questions"), len(prepared.questions["test"])) == (0, 9)
-    assert prepared.manifest.made[build.REMOVED_QUESTIONS] == 9
+    assert prepared.summary.made[build.REMOVED_QUESTIONS] == 9
 
 
 def test_held_out_posts_count_toward_no_word():

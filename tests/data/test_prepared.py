@@ -75,7 +75,7 @@ def test_nothing_of_a_held_out_tag_or_thread_is_trained_on(toy):
     trained = {prepared.vocabulary.words[tag] for tag in prepared.clozes.tags[prepared.size("posts") :, 0]}
     assert all(heads.values())
     assert not (heads["dev"] & heads["test"] or trained & (heads["dev"] | heads["test"]))
-    made = prepared.manifest.made
+    made = prepared.summary.made
     assert made["definitions read as posts"] == 0
     assert made["train posts"] + made["dev posts"] + made["test posts"] == 700
     assert (
@@ -104,7 +104,7 @@ def test_data_is_reused_until_its_inputs_or_settings_change(tmp_path):
     assert prepare(data).folder == first.folder
     corpus(tmp_path, [("python or ruby", ["ruby", "python"])])
     os.utime(tmp_path / "posts.jsonl", (0, 0))
-    assert prepare(data).manifest.checksum != first.manifest.checksum, "it has the same size and time"
+    assert prepare(data).summary.checksum != first.summary.checksum, "it has the same size and time"
 
 
 def test_a_renamed_link_is_other_data(tmp_path):
@@ -133,8 +133,8 @@ def test_any_number_of_workers_or_of_concurrent_runs_prepare_the_same_data(toy, 
     with parallel.processes(2) as map_parts:
         build(data, tmp_path / "two", map_parts)
     with parallel.threads(3) as map_runs:
-        checksums = {prepared.manifest.checksum for prepared in map_runs(prepare, [data] * 3)}
-    assert checksums == {Prepared(tmp_path / "two").manifest.checksum}
+        checksums = {prepared.summary.checksum for prepared in map_runs(prepare, [data] * 3)}
+    assert checksums == {Prepared(tmp_path / "two").summary.checksum}
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,7 @@ def test_leaving_out_equals_counting_again_without_the_example(toy, name):
         asked, counted = KEYS[channel.keys](context), counted_keys(kind, KEYS[kind](context), words)
         for q, cloze in enumerate(shard.ids):
             group = prepared.array("members")[slice(*prepared.array("groups")[cloze])]
-            others = np.setdiff1d(np.arange(*prepared.manifest.clozes[source]), group)
+            others = np.setdiff1d(np.arange(*prepared.summary.clozes[source]), group)
             if prepared.clozes.kinds[cloze] == 1 and prepared.clozes.tags[cloze, 0]:
                 assert prepared.clozes.tags[cloze, 0] not in prepared.clozes.tags[others, 0] or source == "posts"
             assert cloze not in others

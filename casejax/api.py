@@ -20,6 +20,7 @@ from casejax.inference.predictor import Predictor, check_top_k
 from casejax.model.case import Prior
 from casejax.run.folder import RunFolder
 from casejax.run.loading import load_parts
+from casejax.run.outputs import check_outside_runs
 from casejax.support.files import atomic_write
 from casejax.support.progress import showing_progress
 from casejax.systems import Custom
@@ -69,7 +70,8 @@ class Model(Predictor):
         """Writes a whole run folder, with this model's weights and their scores. `path` must be new, or empty."""
         from casejax.evaluation.score import score_splits
 
-        target = RunFolder(Path(path)).path
+        target = RunFolder(path).path
+        check_outside_runs("save", target)
         if target.is_file() or any(target.glob("*")):
             raise InputError(f"{target} is not empty: save in a new folder")
         description, contents = self.run.description(), self.run.contents()
@@ -87,6 +89,8 @@ class Model(Predictor):
         from casejax.evaluation.embeddings import nearest
 
         check_top_k(top_k)
+        if not isinstance(entity, str):
+            raise InputError(f"entity must be a string, not {entity!r:.60}")
         vectors, place = np.asarray(self.embeddings), self.vocabulary.answer(entity)
         if place < 0:
             close = difflib.get_close_matches(entity.lower(), self.answers)
@@ -101,7 +105,7 @@ def load(path: PathLike, *, cell: InitCell | None = None, prior: Prior | None = 
 
     A run that was trained with a `cell` or a `prior` of your own must be given it again.
     """
-    return Model(RunFolder(os.fspath(path)), Custom(cell, prior))
+    return Model(RunFolder(path), Custom(cell, prior))
 
 
 def train(
@@ -123,7 +127,7 @@ def train(
     from casejax.training.train import train as train_run
 
     settings, custom = _settings(config), Custom(cell, prior)
-    run = _temporary_run() if out is None else RunFolder(os.fspath(out))
+    run = _temporary_run() if out is None else RunFolder(out)
     with showing_progress(verbose):
         train_run(settings, run.path, custom)
     return Model(run, custom)

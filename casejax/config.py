@@ -12,6 +12,7 @@ import msgspec
 import platformdirs
 
 from casejax.errors import InputError
+from casejax.support.files import user_path
 
 Settings = dict[str, dict[str, Any]]
 """Only the keys that were given, by section."""
@@ -52,7 +53,7 @@ class DataConfig(Section, frozen=True):
     fold: Count = 0
 
     def path(self, name: str = "") -> Path:
-        return Path(self.root).expanduser() / Path(name).expanduser()
+        return user_path(self.root) / user_path(name)
 
 
 class ModelConfig(Section, frozen=True):

@@ -105,3 +105,16 @@ def test_the_reference_lists_every_public_name():
     reference = (Path(__file__).parents[1] / "docs" / "api.md").read_text()
     assert [name for name in casejax.__all__ if getattr(casejax, name) and f"`{name}" not in reference] == []
     assert sorted(casejax.__all__) == sorted(name for names in casejax._NAMES_BY_MODULE.values() for name in names)
+
+
+def test_an_argument_of_the_wrong_type_or_place_is_named(gated):
+    for call, cause in [
+        (lambda: gated.fill("a ___", candidates=[1]), "candidates must be strings"),
+        (lambda: gated.neighbors(None), "entity must be a string"),
+        (lambda: gated.encode(["a ___"], length=8.0), "whole number"),
+        (lambda: gated.save(gated.run.path / "weights" / "copy"), "part of the run"),
+        (lambda: casejax.load(None), "given as a path"),
+        (lambda: casejax.train({"data": {"candidates": 5}}), "data.candidates"),
+    ]:
+        with pytest.raises(casejax.InputError, match=cause):
+            call()

@@ -67,3 +67,7 @@ def test_a_mistyped_encoder_is_refused_before_the_data_is_read_or_the_hub_is_ask
 def test_columns_can_be_mapped_in_plain_words():
     settings = read_settings(None, {"data.columns": ["title=Summary", "tags=Custom field (a=b)"]})
     assert settings == {"data": {"columns": {"title": "Summary", "tags": "Custom field (a=b)"}}}
+
+
+def test_a_name_that_starts_with_a_tilde_is_a_file_unless_it_is_a_users_home():
+    assert str(to_config({}).data.path("~backup.csv")) == "~backup.csv"

@@ -37,7 +37,7 @@ class GatedAttention(Network):
     def size(self) -> int:
         return self.answers
 
-    def training_states(self, inputs: Reading, vectors: tuple[Array, Array]) -> Float[Array, "Q A"]:
+    def states_from_vectors(self, inputs: Reading, vectors: tuple[Array, Array]) -> Float[Array, "Q A"]:
         document, question = vectors
         in_document, in_question = (tokens != PADDING for tokens in inputs.tokens)
         questions = [_read(layer, question, in_question) for layer in self.question_layers]

@@ -59,7 +59,7 @@ class AverageEmbedding(TagNetwork):
     def size(self) -> int:
         return self.table.shape[-1]
 
-    def training_states(self, inputs: TagSet, vectors: None) -> Float[Array, "Q E"]:
+    def states_from_vectors(self, inputs: TagSet, vectors: None) -> Float[Array, "Q E"]:
         present = (inputs.tags != PADDING).astype(self.table.dtype)[..., None]
         return (present * embed(self.table, inputs.tags)).sum(1) / jnp.maximum(present.sum(1), 1)
 
@@ -73,7 +73,7 @@ class SetAttention(TagNetwork):
     def size(self) -> int:
         return 2 * self.gru.units
 
-    def training_states(self, inputs: TagSet, vectors: None) -> Float[Array, "Q 2*E"]:
+    def states_from_vectors(self, inputs: TagSet, vectors: None) -> Float[Array, "Q 2*E"]:
         tags, present = embed(self.table, inputs.tags), inputs.tags != PADDING
 
         def step(q_star: Array, number: Array) -> tuple[Array, None]:
@@ -94,8 +94,8 @@ class ConditionedBiRNN(TagNetwork):
     def size(self) -> int:
         return self.bigru.size
 
-    def training_states(self, inputs: Any, vectors: Array) -> Float[Array, "Q 2*H"]:
-        return self.bigru.training_states(inputs.text, self._with_tags(inputs, vectors))
+    def states_from_vectors(self, inputs: Any, vectors: Array) -> Float[Array, "Q 2*H"]:
+        return self.bigru.states_from_vectors(inputs.text, self._with_tags(inputs, vectors))
 
     def states(self, inputs: TaggedText, words: Array) -> Float[Array, "Q 2*H"]:
         # The BiRNN looks its inputs up in a table. Here every token has a row of its own, after one for padding.

@@ -26,7 +26,7 @@ class Window(Network):
     def size(self) -> int:
         return len(self.positions.bias)
 
-    def training_states(self, inputs: Sides, vectors: Float[Array, "Q 2 L E"]) -> Float[Array, "Q D"]:
+    def states_from_vectors(self, inputs: Sides, vectors: Float[Array, "Q 2 L E"]) -> Float[Array, "Q D"]:
         vectors = jnp.where((inputs.tokens != PADDING)[..., None], vectors, 0)
         return self.positions(vectors.reshape(len(vectors), len(self.positions.weight)))
 

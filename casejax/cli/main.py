@@ -72,7 +72,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     predict.add_argument("--tags", nargs="+", action="extend", default=[], metavar="TAG", help="the first is the head")
     predict.add_argument("--top-k", type=int, default=5, metavar="K", help="how many answers (default: 5)")
-    predict.add_argument("--candidates", nargs="+", metavar="ANSWER", help="rank only these")
+    predict.add_argument("--candidates", nargs="+", action="extend", metavar="ANSWER", help="rank only these")
     predict.add_argument("--explain", action="store_true", help="show what each part of the model says")
 
     compare = command("compare", "Rank runs, or train and rank systems, with significance tests.", configured=True)
@@ -95,14 +95,16 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _parse(words: Sequence[str]) -> argparse.Namespace:
-    """Flags with a dot are the config's, and each takes the words up to the next flag."""
+    """Flags with a dot are the config's, and each takes the words up to the next flag. A repeat adds words."""
     plain: list[str] = []
     overrides: dict[str, list[str]] = {}
     values = plain
     for word in words:
         name, equals, value = word[2:].partition("=")
         if word.startswith("--") and "." in name and " " not in name:
-            values = overrides[name.replace("-", "_")] = [value] if equals else []
+            values = overrides.setdefault(name.replace("-", "_"), [])
+            if equals:
+                values.append(value)
         else:
             values = plain if word.startswith("--") else values
             values.append(word)

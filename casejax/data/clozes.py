@@ -45,7 +45,7 @@ class Context:
     """All that may be known of some clozes. The word under the blank is not here, so nothing can leak it."""
 
     sides: np.ndarray
-    """[Q, 2, L]: the words before and after each blank, nearest first."""
+    """[Q, 2, L]: the words before and after each blank, nearest first, then zeros. L is at least 4."""
     tags: np.ndarray
     kinds: np.ndarray
     vocabulary: Vocabulary

@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from casejax.data.arrays import Csr, ragged_range
-from casejax.data.keys import NGRAMS, letters_key, parts_of
+from casejax.data.keys import letters_key, parts_of
 from casejax.data.vocabulary import RELATED, UNKNOWN, Vocabulary
 from casejax.sources.records import PairCounts
 
 _ANSWER_BITS = 20
+_COOCCURRING = "entities", "topics", "words"
+"""The kinds of keys under which the gated model counts co-occurrence."""
 
 
 class Counts(NamedTuple):
@@ -52,12 +54,11 @@ def counted_keys(kind: str, keys: np.ndarray, answer_words: np.ndarray) -> np.nd
     The paper's table counts a tag with itself. The gated model's do not: a spelling channel says that an answer is a
     tag, and has a gate of its own.
     """
-    if kind in NGRAMS:
-        return keys
-    is_counted = keys != UNKNOWN
-    if kind != "context":
-        is_counted &= keys != answer_words[:, None]
-    return keys * is_counted
+    if kind == "context":
+        return keys * (keys != UNKNOWN)
+    if kind in _COOCCURRING:
+        return keys * (keys != UNKNOWN) * (keys != answer_words[:, None])
+    return keys
 
 
 def outside_counts(tables: Iterable[PairCounts], vocabulary: Vocabulary, with_diagonal: bool) -> Counts:

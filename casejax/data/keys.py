@@ -145,7 +145,7 @@ KEYS: dict[str, Callable[[Context], np.ndarray]] = {
 
 
 def keys_of(context: Context, kind: str) -> np.ndarray:
-    """Channels and feeds share kinds of keys, so each kind is found once."""
+    """Channels and encoders share kinds of keys, so each kind is found once."""
     if kind not in context.keys:
         context.keys[kind] = KEYS[kind](context)
     return context.keys[kind]

@@ -27,7 +27,7 @@ def with_files(data: Mapping[str, Any]) -> dict[str, Any]:
         elif key in _SEVERAL_TABLES:
             is_list_of_tables = isinstance(value, list | tuple) and not any(isinstance(each, Mapping) for each in value)
             section[key] = [table_file(key, table) for table in (value if is_list_of_tables else [value])]
-        elif key == "candidates":
+        elif key == "candidates" and isinstance(value, Iterable):
             section[key] = str(_folder({"candidates.txt": "\n".join(map(str, value)).encode()}) / "candidates.txt")
         elif key == "questions":
             if not isinstance(value, Mapping) or not value.keys() <= {"train", "dev", "test"}:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from casejax.data.holdout import ScoredQuestions
 from casejax.errors import InputError
 from casejax.evaluation.metrics import Outcomes
 from casejax.evaluation.score import outcomes
@@ -46,6 +47,10 @@ def compare(runs: Mapping[str, Sequence[RunFolder]], splits: Splits | None = Non
 def _score(run: RunFolder, splits: Splits, are_own: bool) -> dict[str, Outcomes]:
     log.info("scoring %s", run.path)
     model = Predictor(*load_parts(run))
+    if not are_own and (fingerprints := run.fingerprints()) is not None:
+        for questions in splits.values():
+            if seen := ScoredQuestions(questions, model.vocabulary.lexicon).trained_on(fingerprints).sum():
+                log.warning("%s trained on %d of these %d questions", run.path, seen, len(questions))
     return {split: outcomes(model, questions, are_own and is_posts(split)) for split, questions in splits.items()}
 
 

@@ -42,14 +42,19 @@ class Explanation(NamedTuple):
     """The language model's and each channel's share of the winner's lead over the average answer. They sum to 1."""
 
 
-def to_question(text: str, tags: Tags) -> Question:
-    if tags is None:
-        tags = ()
-    tags = tuple(tags) if isinstance(tags, Iterable) and not isinstance(tags, str) else (tags,)
-    for item in text, *tags:
+def to_strings(value: object, what: str) -> tuple[str, ...]:
+    """From one string or several."""
+    items = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+    for item in items:
         if not isinstance(item, str):
-            raise InputError(f"a question and its tags must be strings, not {item!r:.60}")
-    return Question(text, tags)
+            raise InputError(f"{what} must be strings, not {item!r:.60}")
+    return items  # type: ignore[return-value]
+
+
+def to_question(text: str, tags: Tags) -> Question:
+    if not isinstance(text, str):
+        raise InputError(f"questions must be strings, not {text!r:.60}")
+    return Question(text, () if tags is None else to_strings(tags, "a question's tags"))
 
 
 def to_questions(texts: Iterable[str], tags: Iterable[Tags] | None) -> Iterator[Question]:

@@ -12,7 +12,7 @@ from casejax.data.clozes import LONGEST_SIDE, Context, clozes_of, context_of, to
 from casejax.data.keys import keys_of
 from casejax.data.tables import TableIndex
 from casejax.errors import InputError
-from casejax.inference.answers import Answer, Answers, Explanation, Tags, to_question, to_questions
+from casejax.inference.answers import Answer, Answers, Explanation, Tags, to_question, to_questions, to_strings
 from casejax.inference.dispatch import Dispatcher, power_of_two, rank_batch
 from casejax.model.batch import AnyArray, Batch
 from casejax.model.layers import Dense
@@ -69,7 +69,7 @@ class Predictor:
             ranking = rank_batch(self.params, self.tables, self.batch_of([question]), top_k)
             answers = self.named(np.asarray(ranking.answers)[0], np.asarray(ranking.probabilities)[0])
         else:
-            chosen = self._places([candidates] if isinstance(candidates, str) else candidates)
+            chosen = self._places(candidates)
             answers = self._best(self.log_probs([question]), top_k, chosen)
         answers.unknown_tags = [tag for tag in question.tags if not self.vocabulary.knows(tag)]
         return answers
@@ -102,8 +102,8 @@ class Predictor:
         questions = list(itertools.islice(to_questions(texts, tags), MOST_QUESTIONS + 1))
         if len(questions) > MOST_QUESTIONS:
             raise InputError(f"encode takes at most {MOST_QUESTIONS:,} questions in a call; fill_many takes any number")
-        if length is not None and length < 4:
-            raise InputError(f"length is {length}: it must be 4 or more")
+        if length is not None and (not isinstance(length, int | np.integer) or length < 4):
+            raise InputError(f"length is {length}: it must be a whole number, 4 or more")
         clozes, unknown = clozes_of(questions, self.vocabulary, window=min(length or LONGEST_SIDE, LONGEST_SIDE))
         context = context_of(clozes, slice(None), self.vocabulary, unknown)
         if length:  # a collator may fit its arrays to the texts only when the context is narrower than `length`
@@ -130,7 +130,7 @@ class Predictor:
         ]
 
     def chunks(self, questions: Iterable[Question], size: int = 0) -> Iterator[list[Question]]:
-        """Csr of `size`; by default, of as many as `log_probs` can take in little memory."""
+        """Lists of `size`; by default, of as many as `log_probs` can take in little memory."""
         stream, size = iter(questions), size or min(self._dispatcher.batch_size, 512)
         return iter(lambda: list(itertools.islice(stream, size)), [])
 
@@ -168,7 +168,7 @@ class Predictor:
         return Answers(map(Answer, map(self.answers.__getitem__, places.tolist()), probabilities.tolist()))
 
     def _places(self, names: Iterable[str]) -> list[int]:
-        places = {name: self.vocabulary.answer(name) for name in names}
+        places = {name: self.vocabulary.answer(name) for name in to_strings(names, "candidates")}
         if unknown := [name for name, place in places.items() if place < 0]:
             raise InputError(f"these candidates are not among the model's answers: {', '.join(map(repr, unknown))}")
         if not places:

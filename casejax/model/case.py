@@ -7,7 +7,7 @@ For a question q with its blank at position i, and its tags c:
     g(c, a)     = the mean over the tags c_i of #(a, c_i) / #(c_i)      `cooccurrence_log_prior`
     P(. | q, c) = softmax(log f(q, .) + log g(c, .))                    `Case.fuse`
 
-The learnt bias b stands in for the paper's - log P(a).
+The learnt bias b stands in for the paper's - log P(a). The variants of appendix B are in `baselines/`.
 """
 
 from collections import OrderedDict
@@ -74,6 +74,7 @@ def cooccurrence_log_prior(
     is_known = (totals > 0).astype(totals.dtype)
     mean_weights = is_known / jnp.maximum(is_known.sum(-1, keepdims=True), 1)
     floors = jnp.full((len(tags), table.size), floor, totals.dtype)
+    # With dense counts [tags, A], this would be floor + (mean_weights * counts[tags] / totals), summed over the tags.
     g = add_rows(floors, mean_weights, table, tags, totals, left_out)
     return jnp.log(jnp.maximum(g, jnp.finfo(g.dtype).tiny))
 
@@ -91,7 +92,7 @@ class BiRNN(Network):
     def states(self, inputs: Sides, words: Float[Array, "V E"]) -> Float[Array, "Q 2*H"]:
         return state_at_blank(self.forward, self.backward, words, inputs.tokens)
 
-    def training_states(self, inputs: Packed, vectors: Float[Array, "2 T R E"]) -> Float[Array, "Q 2*H"]:
+    def states_from_vectors(self, inputs: Packed, vectors: Float[Array, "2 T R E"]) -> Float[Array, "Q 2*H"]:
         return states_at_blanks(self.forward, self.backward, vectors, inputs)
 
 

@@ -144,7 +144,7 @@ class Topic(Network):
     def size(self) -> int:
         return self.scales.size
 
-    def training_states(self, inputs: Bags, vectors: list[Array]) -> Float[Array, "Q bags*E"]:
+    def states_from_vectors(self, inputs: Bags, vectors: list[Array]) -> Float[Array, "Q bags*E"]:
         def pooled(scale: Array, tokens: Array, vectors: Array) -> Array:
             present = (tokens != PADDING).astype(vectors.dtype)[..., None]
             return scale[None] * (present * vectors).sum(1) * jax.lax.rsqrt(present.sum(1) + 1)

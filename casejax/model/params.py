@@ -46,12 +46,12 @@ class Network(struct.PyTreeNode):
     def size(self) -> int:
         raise NotImplementedError
 
-    def training_states(self, inputs: Any, vectors: Any) -> Float[Array, "Q D"]:
+    def states_from_vectors(self, inputs: Any, vectors: Any) -> Float[Array, "Q D"]:
         """`vectors` are those of `inputs.tokens`. Training gathers them, to take the gradient of those rows alone."""
         raise NotImplementedError
 
     def states(self, inputs: Any, words: Float[Array, "V E"]) -> Float[Array, "Q D"]:
-        return self.training_states(inputs, embed(words, inputs.tokens))
+        return self.states_from_vectors(inputs, embed(words, inputs.tokens))
 
 
 def embed(words: Float[Array, "V E"], tokens: Any) -> Any:

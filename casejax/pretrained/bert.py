@@ -117,7 +117,7 @@ class Bert(Network):
     def size(self) -> int:
         return self.architecture.width
 
-    def training_states(self, inputs: Pieces, vectors: None) -> Float[Array, "Q D"]:
+    def states_from_vectors(self, inputs: Pieces, vectors: None) -> Float[Array, "Q D"]:
         return self.gain * self.at_masks(inputs)
 
     def at_masks(self, text: Pieces) -> Float[Array, "Q D"]:

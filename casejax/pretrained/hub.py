@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from casejax.errors import InputError
+from casejax.support.files import user_path
 
 EXAMPLE = "distilbert/distilbert-base-uncased"
 _RESAVE = "load the model and its tokenizer with transformers, call save_pretrained(FOLDER) on both, and give FOLDER"
@@ -31,7 +32,7 @@ def is_hub_name(encoder: str) -> bool:
 
 def fetch(encoder: str, file: str) -> Path:
     """One file of the checkpoint that `model.encoder` names. A folder goes before a name on the hub."""
-    folder = Path(encoder).expanduser()
+    folder = user_path(encoder)
     if encoder and folder.is_dir():
         if not (folder / file).is_file():
             raise InputError(f"model.encoder: the folder {folder} has no {file}; {_RESAVE}")

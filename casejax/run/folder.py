@@ -1,6 +1,7 @@
 """A run folder: all that is needed to answer questions. Every file is checked against the manifest as it is read."""
 
 import contextlib
+import os
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PureWindowsPath
@@ -17,7 +18,7 @@ from casejax.run import format_1
 from casejax.run.description import FORMAT, Description, migrate
 from casejax.run.trees import fill_tree, load_arrays, named_arrays, save_arrays
 from casejax.sources.records import Question
-from casejax.support.files import atomic_write, checksum, checksums, files_under, write_json
+from casejax.support.files import atomic_write, checksum, checksums, files_under, user_path, write_json
 
 T = TypeVar("T")
 
@@ -25,12 +26,14 @@ DESCRIPTION, SCORES, WEIGHTS, FINGERPRINTS = "run.json", "scores.json", "weights
 
 
 class RunFolder:
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"a run folder must be given as a path, not {path!r:.60}")
         if ":/" in str(path)[2:]:
             raise InputError(
                 f"{path}: a run folder cannot be on object storage; use a disk, and copy the folder afterwards"
             )
-        self.path = Path(path).expanduser()
+        self.path = user_path(path)
         self._description: Description | None = None
 
     def exists(self) -> bool:

@@ -17,6 +17,7 @@ from casejax.sources import prose
 from casejax.sources.lists import distinct
 from casejax.sources.records import Definition, Tally
 from casejax.sources.spool import MapParts, SpooledSource, batches, digest, part_paths, write_posts
+from casejax.support.files import user_path
 
 Module = tuple[Path, tuple[str, ...]]
 Docstring = tuple[tuple[str, ...], str, list[str]]  # dotted path, summary, further lines
@@ -36,7 +37,7 @@ def _locate(name: str, root: Path) -> tuple[list[Path], tuple[str, ...]]:
     """Where a package or folder is, and the dotted path that leads to it."""
     if name == "stdlib":
         return [Path(sysconfig.get_path("stdlib"))], ()
-    path = root / Path(name).expanduser()
+    path = root / user_path(name)
     if path.is_file():
         return [path], (path.stem,)
     if path.is_dir():

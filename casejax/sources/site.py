@@ -9,6 +9,7 @@ from casejax.errors import InputError
 from casejax.sources import archive, files
 from casejax.sources.download import download_site
 from casejax.sources.site_names import is_site_name
+from casejax.support.files import user_path
 from casejax.support.progress import progress
 
 DUMP_FILES = "Posts.xml", "Comments.xml", "Tags.xml"
@@ -55,7 +56,7 @@ def _in_archives(paths: list[Path], where: Path) -> dict[str, DumpFile]:
 
 def find_dump_files(site: str, root: Path, base_url: str, date: str | None) -> dict[str, DumpFile]:
     """Those of `DUMP_FILES` that the site has, Posts.xml among them."""
-    path = root / Path(site).expanduser()
+    path = root / user_path(site)
     if date and path.exists():
         raise InputError(f"data.site_date picks a dump to download, but data.site is the local {path}: remove one")
     folder = path.parent if path.is_file() and files.plain_name(path).name == "posts.xml" else path

@@ -12,6 +12,11 @@ import msgspec
 _SEAL = "checksums.json"
 
 
+def user_path(name: str | os.PathLike[str]) -> Path:
+    """With a leading `~` expanded. `Path.expanduser` would raise on a file named `~backup.csv`."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 @contextlib.contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
     """Yields a place to write a file or folder, which becomes `path` only if all goes well. Hold a lock on `path`."""

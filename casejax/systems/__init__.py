@@ -5,7 +5,6 @@ import difflib
 import fnmatch
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from casejax.baselines import heuristics, tag_encoders
@@ -24,6 +23,7 @@ from casejax.model.case import Prior
 from casejax.model.gru import init_gru
 from casejax.model.sparse import Channel
 from casejax.pretrained.hub import EXAMPLE, is_hub_name
+from casejax.support.files import user_path
 from casejax.systems import recipes
 from casejax.systems.channels import gated_channels, no_channels, paper_channels
 from casejax.systems.recipes import CorpusSize
@@ -110,7 +110,7 @@ def check_names(model: ModelConfig) -> None:
     encoder = model.encoder
     if encoder in _SCORERS or encoder in _READERS:
         raise InputError(f"model.encoder is {encoder!r}, which is a whole system: give it as model.name")
-    if encoder in ENCODERS or is_hub_name(encoder) or (encoder and Path(encoder).expanduser().is_dir()):
+    if encoder in ENCODERS or is_hub_name(encoder) or (encoder and user_path(encoder).is_dir()):
         return
     close = difflib.get_close_matches(encoder.lower(), ENCODERS, cutoff=0.75)
     advice = f"Did you mean {close[0]}?" if close else f"Give bigru, window, a folder, or OWNER/NAME as in {EXAMPLE}"

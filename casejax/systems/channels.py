@@ -2,6 +2,7 @@
 
 To add a channel: write a function from a `Context` to keys in `data/keys.py`, name it in `KEYS` there, and list
 `channel("KEYS", "posts.KEYS")` in `gated_channels`. Counting, leaving out, saving and its gate then follow.
+Keys are cached by their name, so after changing such a function, raise `_VERSION` in `data/prepared.py`.
 """
 
 from casejax.config import ModelConfig

@@ -46,6 +46,11 @@ class Blueprint:
     def has_gates(self) -> bool:
         return system_of(self.model).is_gated and bool(self.channels)
 
+    @property
+    def is_reader(self) -> bool:
+        """Whether it picks its answer from documents, and so has no W and learns from questions alone."""
+        return any(encoder.gives_logits for encoder in self.encoders.values())
+
     def index_tables(self, counts: Mapping[str, Counts]) -> TableIndex:
         constants = self.constants if self.has_gates else None
         return TableIndex(self.channels, counts, len(self.vocabulary.answers), constants)
@@ -80,7 +85,7 @@ class Blueprint:
         self, key: jax.Array, networks: Mapping[str, Network]
     ) -> tuple[Dense | Identity, Dense | Identity]:
         """The readout and the output layer."""
-        if any(encoder.gives_logits for encoder in self.encoders.values()):
+        if self.is_reader:
             return Identity(), Identity()
         readout_key, output_key = jax.random.split(key)
         pretrained_size = networks[PRETRAINED].size if PRETRAINED in networks else 0

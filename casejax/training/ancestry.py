@@ -18,21 +18,29 @@ def unseen_splits(prepared: Prepared, older: RunFolder) -> dict[str, list[Questi
         return _known_to_be_unseen(prepared, older)
     lexicons = prepared.vocabulary.lexicon, older.vocabulary().lexicon
     scored_before = set(itertools.chain.from_iterable(older.questions().values()))
+    # Fingerprints are of whole sentences. Preparation also finds a question inside a longer one.
+    copied = _copied_questions(prepared)
     splits = {}
     for name, questions in prepared.questions.items():
         is_seen = np.any([ScoredQuestions(questions, lexicon).trained_on(fingerprints) for lexicon in lexicons], axis=0)
         splits[name] = [
-            each for each, seen in zip(questions, is_seen, strict=True) if each in scored_before or not seen
+            each
+            for each, seen in zip(questions, is_seen, strict=True)
+            if each in scored_before or not (seen or each in copied)
         ]
     return splits
+
+
+def _copied_questions(prepared: Prepared) -> set[Question]:
+    questions = prepared.questions["dev"] + prepared.questions["test"]
+    return {questions[place] for place in prepared.summary.copied_questions}
 
 
 def _known_to_be_unseen(prepared: Prepared, older: RunFolder) -> dict[str, list[Question]]:
     """A run of format 1 kept no record of its sentences. It has not seen what it held out, unless that has a copy in
     the corpus; nor any cloze of an answer that it never trained on."""
     description, vocabulary = older.description(), older.vocabulary()
-    questions = prepared.questions["dev"] + prepared.questions["test"]
-    copied = {questions[place] for place in prepared.summary.copied_questions}
+    copied = _copied_questions(prepared)
 
     def identity(split: str, question: Question) -> str:
         return question.uid if is_posts(split) else question.text  # a held-out cloze's uid is its thread

@@ -10,6 +10,11 @@ from casejax.training.stages import FINETUNE, POSTS, Curriculum
 _POSTS_KEYS = "epochs", "learning_rate", "dropout", "schedule"
 _FINETUNE_KEYS = "epochs", "learning_rate", "dropout", "batch_size", "mix", "posts"
 _TRAINING_KEYS = "seed", "batch_size", "precision", "word_updates", "tag_weights", "init_from", "checkpoint_seconds"
+_STAGE_KEYS = {
+    "train.batch_size",
+    *(f"train.{key}" for key in _POSTS_KEYS),
+    *(f"train.finetune_{key}" for key in _FINETUNE_KEYS),
+}
 _TRUE_ANYWAY: dict[str, Any] = {
     "model.vectors": "none",
     "model.readout": 0,
@@ -17,6 +22,7 @@ _TRUE_ANYWAY: dict[str, Any] = {
     "train.schedule": "linear",
     "train.epochs": 0,
     "train.finetune_epochs": 0,
+    "train.finetune_batch_size": 0,
     "train.finetune_mix": 0,
     "train.finetune_posts": 0,
 }
@@ -30,12 +36,13 @@ def idle_settings(config: Config, curriculum: Curriculum) -> dict[str, str]:
 
 def without_effect(given: Settings, defaults: Config, idle: dict[str, str]) -> list[str]:
     """The idle keys that the user set. One that is set to what would happen anyway asks for nothing."""
-    usual = flatten(defaults)
-    return [
-        key
-        for key, value in flatten(given).items()
-        if key in idle and value not in (usual[key], _TRUE_ANYWAY.get(key, usual[key]))
-    ]
+    # A stage's defaults do not describe a run without that stage: there, `train.dropout = 0` still means dropout.
+    harmless = {key: [value] for key, value in flatten(defaults).items() if key not in _STAGE_KEYS}
+    for key, value in _TRUE_ANYWAY.items():
+        harmless.setdefault(key, []).append(value)
+    if given.get("train", {}).get("finetune_posts", defaults.train.finetune_posts):
+        del harmless["train.finetune_mix"]
+    return [key for key, value in flatten(given).items() if key in idle and value not in harmless.get(key, ())]
 
 
 def refusal(key: str, reason: str) -> InputError:
@@ -85,6 +92,11 @@ def _idle_in_training(config: Config, curriculum: Curriculum) -> dict[str, str]:
         keys = *_POSTS_KEYS, *finetune_keys, *_TRAINING_KEYS
         return {f"train.{key}": f"{config.model.name} has no weights to train" for key in keys}
 
+    if not stages:
+        keys = *_POSTS_KEYS, *finetune_keys, "batch_size"
+        return {f"train.{key}": "nothing is trained; set train.epochs above 0" for key in keys}
+    if not curriculum.blueprint.encoders:
+        idle["train.finetune_dropout"] = "it is for encoders, and model.without leaves none"
     if POSTS not in stages:
         for key in _POSTS_KEYS:
             advice = "fine-tuning is always linear" if key == "schedule" else f"set train.finetune_{key}"
@@ -96,7 +108,7 @@ def _idle_in_training(config: Config, curriculum: Curriculum) -> dict[str, str]:
             advice = f"set train.{key}" if key in (*_POSTS_KEYS, "batch_size") else "leave it out"
             why = "has no training questions" if train.finetune_epochs else "has train.finetune_epochs = 0"
             idle[f"train.finetune_{key}"] = f"it is for fine-tuning, and this run {why}; {advice}"
-    elif any(encoder.gives_logits for encoder in curriculum.blueprint.encoders.values()):
+    elif curriculum.blueprint.is_reader:
         keys = "train.finetune_mix", "train.finetune_posts", "train.tag_weights"
         idle |= dict.fromkeys(keys, "a reader learns from questions alone")
     else:

@@ -68,7 +68,7 @@ def _checked_plans(settings: Settings, names: Sequence[str], prepared: Prepared)
         if name != "all":
             chosen.append(name)
             continue
-        chosen += SYSTEMS
+        chosen += [each for each in SYSTEMS if prepared.size("questions") or not plan_of(each).blueprint.is_reader]
         chosen += [each + NO_FT for each in SYSTEMS if plan_of(each).curriculum.stages() == [POSTS, FINETUNE]]
     plans = {name: plan_of(name) for name in chosen}
     for name, planned in plans.items():

@@ -28,9 +28,11 @@ def word_vectors(params: LanguageModel, batch: Batch) -> dict[str, Any]:
     return embed(params.words, tokens_of(batch))
 
 
-def training_states(params: LanguageModel, batch: Batch, vectors: dict[str, Any]) -> Float[Array, "Q D"]:
+def states_from_vectors(params: LanguageModel, batch: Batch, vectors: dict[str, Any]) -> Float[Array, "Q D"]:
     """h, from a training batch and its `word_vectors`."""
-    states = [network.training_states(batch.inputs[name], vectors[name]) for name, network in params.encoders.items()]
+    states = [
+        network.states_from_vectors(batch.inputs[name], vectors[name]) for name, network in params.encoders.items()
+    ]
     return jnp.concatenate(states, axis=-1) if states else params.states(batch)
 
 
@@ -47,7 +49,7 @@ def cloze_loss(
     vectors = jax.tree.map(
         lambda x, tokens: dropout(x, tokens, 2 * seed, _WORD_DROPOUT * dropout_rate), vectors, tokens_of(batch)
     )
-    h = training_states(params, batch, vectors)
+    h = states_from_vectors(params, batch, vectors)
     if isinstance(params.output, Dense):  # otherwise h is the logits themselves, as a reader's is
         h = dropout(h, examples.ids, 2 * seed + 1, dropout_rate)
     losses = [

@@ -11,7 +11,7 @@ from casejax.encoders.base import Encoder
 from casejax.model.case import LanguageModel
 
 _GATE_MULTIPLIER = 10.0
-"""Gates are few, and must travel far."""
+"""A gate must change by about 1, which would take Adam too many steps at the rate of the other weights."""
 _WARM_UP_SHARE = 0.03
 
 

@@ -21,6 +21,7 @@ from casejax.training.idle import idle_settings, refusal, without_effect
 from casejax.training.stages import FINETUNE, Curriculum
 
 _FEWEST_CLOZES = 10
+_HOW_TO_FINETUNE = "train.finetune_epochs above 0, and train.finetune_posts too if there are no training questions"
 _INHERITED = "name", "encoder", "units", "word_size", "readout"
 
 
@@ -102,7 +103,7 @@ def plan(settings: Settings, custom: Custom = NO_CUSTOM) -> Plan:
 
 def check_can_learn(planned: Plan) -> None:
     config, blueprint, prepared = planned.config, planned.blueprint, planned.prepared
-    if any(encoder.gives_logits for encoder in blueprint.encoders.values()) and not prepared.size("questions"):
+    if blueprint.is_reader and not prepared.size("questions"):
         raise InputError(
             f"{config.model.name} learns from questions, and this data has none to train on: "
             "set data.definitions or data.questions, or choose another model.name"
@@ -112,9 +113,9 @@ def check_can_learn(planned: Plan) -> None:
         return
     stages = planned.curriculum.stages()
     if (blueprint.encoders or blueprint.has_gates) and not stages:
-        raise InputError("nothing would be trained: set train.epochs, or train.finetune_epochs, above 0")
+        raise InputError(f"nothing would be trained: set train.epochs above 0, or {_HOW_TO_FINETUNE}")
     if FINETUNE not in stages and not all(encoder.in_first_stage for encoder in blueprint.encoders.values()):
-        raise InputError("model.encoder is trained only in fine-tuning: set train.finetune_epochs above 0")
+        raise InputError(f"model.encoder is trained only in fine-tuning: set {_HOW_TO_FINETUNE}")
 
     mentions = planned.mentions("posts") + planned.mentions("questions")
     clozes, answers = int(mentions.sum()), np.count_nonzero(mentions)

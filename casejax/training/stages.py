@@ -51,7 +51,10 @@ class Curriculum:
         return tuple(each for each in self.blueprint.channels if stage == FINETUNE or channels.in_first_stage(each))
 
     def params_of(self, stage: str, params: Params) -> Any:
-        """The weights that a stage trains. An encoder that sits it out is last in h, so they are the leading rows."""
+        """The weights that a stage trains.
+
+        An encoder that is not in the stage comes last in h, so of each matrix that reads h, they are the first rows.
+        """
         arrays = named_arrays(params)
 
         def leading(path: tuple, wanted: Any) -> np.ndarray:

@@ -1,6 +1,7 @@
 """From settings to a finished run folder: plan, train, calibrate, score."""
 
 import contextlib
+import dataclasses
 import hashlib
 import time
 from pathlib import Path
@@ -21,10 +22,11 @@ from casejax.run.checkpoints import Checkpoints
 from casejax.run.description import FORMAT, Description
 from casejax.run.folder import FINGERPRINTS, WEIGHTS, RunFolder
 from casejax.run.metrics import Metrics
-from casejax.support.files import checksum, files_under, write_json
+from casejax.support.files import checksum, files_under, user_path, write_json
 from casejax.support.progress import log
 from casejax.systems import NO_CUSTOM, PRETRAINED, Custom
 from casejax.training.hardware import describe_devices, resolve_precision
+from casejax.training.idle import idle_settings
 from casejax.training.init import starting_params
 from casejax.training.loop import Trainer
 from casejax.training.mesh import all_hosts_or_none, is_leader, make_mesh, on_any_host
@@ -123,7 +125,8 @@ def _claim(run: RunFolder, planned: Plan) -> None:
 
 def _check_same(run: RunFolder, new: Description, planned: Plan) -> None:
     old = run.description()
-    free = _FREE_TO_CHANGE | planned.idle.keys()
+    as_it_was = dataclasses.replace(planned.curriculum, config=old.config.train)
+    free = _FREE_TO_CHANGE | (planned.idle.keys() & idle_settings(old.config, as_it_was).keys())
     older, newer = old.config.train.init_from, new.config.train.init_from
     if older and newer and Path(older).name == Path(newer).name and not Path(older).exists():
         free |= {"train.init_from"}  # that run has moved
@@ -194,7 +197,7 @@ def _scored_files(planned: Plan, older: RunFolder) -> Path:
 def _collator_files(planned: Plan, name: str) -> Path:
     """The files that an encoder or scorer needs beside weights, written once for each `[model]`."""
     model, collator = planned.config.model, planned.blueprint.collators[name]
-    checkpoint = Path(model.encoder).expanduser().glob("*.json") if name == PRETRAINED else ()
+    checkpoint = user_path(model.encoder).glob("*.json") if name == PRETRAINED else ()
     key = _digest([model, sorted(map(checksum, checkpoint))])
     return planned.prepared.cached(
         f"encoder.{name}.{key}", lambda folder: collator.write_files(planned.config, planned.prepared, folder)

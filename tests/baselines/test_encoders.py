@@ -12,7 +12,7 @@ from casejax.data.clozes import context_of
 from casejax.model.batch import Batch
 from casejax.sources.records import Question
 from casejax.training.batches import Batches, schedule
-from casejax.training.loss import training_states, word_vectors
+from casejax.training.loss import states_from_vectors, word_vectors
 
 TAGS = ("django", "python", "orm")
 QUESTION = Question("it is written in ___ with a proxy", TAGS)
@@ -21,7 +21,7 @@ BEFORE, AFTER = ["django", "--", "it", "is", "written", "in"], ["with", "a", "pr
 
 @jax.jit
 def states(params, batch):
-    return training_states(params, batch, word_vectors(params, batch))
+    return states_from_vectors(params, batch, word_vectors(params, batch))
 
 
 def softmax(x):

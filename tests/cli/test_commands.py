@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import casejax
-from casejax.cli.main import run
+from casejax.cli.main import _parse, run
 from tests.toy import flags, settings_for, write_lines
 
 TEXT = "libaa is a framework written in ___"
@@ -139,3 +139,8 @@ def test_a_closed_stdout_and_a_lack_of_memory_are_one_message(command, gated_run
         assert "standard output is closed" in command("predict", gated_run, TEXT, status=2)
     monkeypatch.setattr("casejax.cli.predict.load", lambda path: bytearray(2**60))
     assert command("predict", gated_run, TEXT, status=1).startswith("casejax: out of memory")
+
+
+def test_a_repeated_flag_adds_to_a_list_and_is_refused_for_one_value(command):
+    assert _parse(["train", "--data.posts", "a", "--data.posts=b", "c"]).overrides == {"data.posts": ["a", "b", "c"]}
+    assert "train.seed = ['1', '2']" in command("train", "--train.seed", 1, "--train.seed", 2, status=2)

@@ -10,7 +10,7 @@ from casejax.data.counts import counted_keys
 from casejax.data.keys import KEYS
 from casejax.model.gated import Gated, linear_log1p
 from casejax.training.gradients import for_training
-from casejax.training.loss import cloze_loss, training_states, word_vectors
+from casejax.training.loss import cloze_loss, states_from_vectors, word_vectors
 from casejax.training.stages import FINETUNE
 from tests.reference import dense_table, shaken
 from tests.toy import settings_for, untrained_model
@@ -25,7 +25,7 @@ def setup(toy):
 
 @jax.jit
 def logits_of(params, tables, batch):
-    h = training_states(params, batch, word_vectors(params, batch))
+    h = states_from_vectors(params, batch, word_vectors(params, batch))
     return params.fuse(tables, batch, h, params.log_f(batch, h))
 
 

@@ -135,6 +135,9 @@ def test_a_run_is_never_overwritten(settings, toy, uninterrupted, tmp_path):
     scores = RunFolder(uninterrupted).final_scores()
     with pytest.raises(InputError, match=r"another config \(train.seed was 0\)"):
         train(settings | {"train": settings["train"] | {"seed": 1}}, uninterrupted)
+    for key in "epochs", "finetune_epochs":
+        with pytest.raises(InputError, match=f"another config .*train.{key} was"):
+            train(settings | {"train": settings["train"] | {key: 0}}, uninterrupted)
     moved = settings | {"data": toy | {"root": str(shutil.copytree(toy["root"], tmp_path / "data"))}}
     assert train(moved, uninterrupted) == scores
     with (tmp_path / "data" / "related.csv").open("a") as file:

@@ -18,6 +18,8 @@ from tests.toy import settings_for, untrained_model
     [
         ("case-gated", "train.learning_rate", 0.5, "set train.finetune_learning_rate"),
         ("case-gated", "train.dropout", 0.9, "set train.finetune_dropout"),
+        ("case-gated", "train.dropout", 0, "set train.finetune_dropout"),
+        ("case-gated", "train.finetune_mix", 0, "train.finetune_posts"),
         ("case-gated", "train.finetune_mix", 0.5, "train.finetune_posts"),
         ("case-gated", "model.prior_floor", 0.5, "set model.name to case-cc"),
         ("case-gated", "data.fold", 1, "data.folds"),
@@ -49,9 +51,9 @@ def test_every_key_is_idle_for_a_system_that_heeds_nothing(toy):
     assert keys - idle.keys() == {"model.name", "model.without"}
 
 
-def test_a_runs_own_config_is_accepted_as_it_was_resolved(toy):
-    config = plan({"data": toy}).config
-    assert plan(msgspec.to_builtins(config)).config == config
+def test_a_setting_that_says_what_happens_anyway_is_accepted(toy):
+    settings = {"data": toy, "model": {"prior_floor": 1e-4}, "train": {"epochs": 0, "schedule": "linear"}}
+    assert plan(settings).config == plan({"data": toy}).config
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ def measure(settings: Settings, units: int, arguments: argparse.Namespace) -> di
         ("one question, case-cc", "one", "tuned peer", "one tuned"),
     ]
     if not arguments.skip_gated:
-        clozes = {stage: course.plan(stage, gated.index, 1)[0].sizes.sum() for stage in course.stages()}
+        clozes = {stage: course.set_up(stage, gated.index, 1)[0].sizes.sum() for stage in course.stages()}
         rate["gated"] = sum(clozes.values()) / sum(count / rate[f"gated {stage}"] for stage, count in clozes.items())
         lines += [
             ("training case-gated, both stages", "gated", "case-cc", "train"),

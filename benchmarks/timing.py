@@ -13,18 +13,18 @@ import numpy as np
 from casejax.config import Settings
 from casejax.inference.predictor import Predictor
 from casejax.sources.records import Question
-from casejax.training.loop import load_batches
+from casejax.training.feed import feed
 from casejax.training.mesh import make_mesh, replicated
 from casejax.training.plan import plan
 from casejax.training.stages import Curriculum
-from casejax.training.step import init_state, make_step
+from casejax.training.step import init_state, make_steps
 from casejax.training.train import assemble
 
 T = TypeVar("T")
 Work = Callable[[], int]
 """Does some work, and says how many clozes or questions it was."""
 
-STEPS = 48
+STEPS = 24
 
 
 def rates(works: dict[str, Work], rounds: int) -> dict[str, float]:
@@ -40,19 +40,20 @@ def rates(works: dict[str, Work], rounds: int) -> dict[str, float]:
 
 
 def training(model: Predictor, curriculum: Curriculum, stage: str, steps: int = STEPS) -> Work:
-    """The trainer's own step and batches, which are built while the clock runs."""
+    """The trainer's own dispatches. Their chunk is on the device already, as it is for all but a stage's first."""
     mesh = make_mesh(jax.devices()[:1])
-    batches, config = curriculum.plan(stage, model.index, 1)
+    batches, config = curriculum.set_up(stage, model.index, 1)
     state = replicated(jax.tree.map(np.array, init_state(curriculum.params_of(stage, model.params), config)), mesh)
-    step, tables = make_step(config, mesh), replicated(model.tables, mesh)
-    steps = min(steps if jax.default_backend() == "cpu" else 4 * steps, batches.steps)
+    train_on, tables = make_steps(batches, config, mesh), replicated(model.tables, mesh)
+    count = -(-steps * (1 if jax.default_backend() == "cpu" else 8) // batches.steps_per_dispatch)
+    dispatches = list(itertools.islice(feed(batches, mesh), count))
 
     def work() -> int:
         nonlocal state
-        for examples in load_batches(batches, mesh, batches.steps - steps):
-            state, loss = step(state, tables, examples)
-        loss.block_until_ready()
-        return int(batches.sizes[-steps:].sum())
+        for chunk, sentences in dispatches:
+            state, losses = train_on(state, tables, chunk, sentences)
+        losses.block_until_ready()
+        return int(batches.sizes[: len(dispatches) * batches.steps_per_dispatch].sum())
 
     return work
 

@@ -1,5 +1,6 @@
 """A made-up corpus in which each library has one language and one database, and only its tag tells which."""
 
+import copy
 import csv
 import json
 import os
@@ -8,8 +9,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
+import numpy as np
+
 from casejax.config import merge
+from casejax.training.batches import Batches
 from casejax.training.plan import plan
+from casejax.training.schedule import make_schedule
 from casejax.training.train import assemble
 
 LANGUAGES = ["Python", "ruby", "java", "c++", "rust", "perl"]
@@ -54,6 +60,28 @@ def settings_for(data, name, **train):
 def untrained_model(settings):
     planned = plan(settings)
     return assemble(planned), planned.curriculum
+
+
+def batches_of(model, prepared, sentences, batch_size, devices=1):
+    """One epoch of these sentences, with the encoders' inputs alone."""
+    schedule = make_schedule(prepared, [sentences], batch_size, 10**6, (), np.random.default_rng(0))
+    return Batches(prepared, schedule, devices, model.collators, (), model.index)
+
+
+def shards_of(batches):
+    """Every shard of every batch, as the devices gather them."""
+    chunks, gather = [*map(batches.lay_out, range(len(batches.chunks)))], jax.jit(batches.gather)
+    for step, by_device in enumerate(batches.sentences):
+        for sentences in by_device:
+            yield jax.device_get(gather(chunks[batches.chunk_of(step)], sentences))
+
+
+def with_other_answer(prepared, cloze, word):
+    changed = copy.copy(prepared)
+    changed.clozes = prepared.clozes._replace(tokens=prepared.clozes.tokens.copy())
+    changed.clozes.tokens[prepared.clozes.blanks[cloze]] = prepared.vocabulary.numbers[word]
+    changed.remapped = lambda: changed
+    return changed
 
 
 def write_lines(path, rows):

@@ -1,16 +1,16 @@
 """The Gated-Attention reader: search, then `GatedAttention` over what was found."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from casejax.baselines.gated_attention import GatedAttention, Reading
 from casejax.baselines.search import Found, Search, SearchCollator
 from casejax.data.clozes import Context, context_of
 from casejax.data.vocabulary import SPECIAL, UNKNOWN
-from casejax.encoders.base import Encoder, Shard
+from casejax.encoders.base import Encoder, Shard, TrainingCollator
 from casejax.encoders.bigru import init_birnn, sides_of
 from casejax.support.progress import log, progress
 from casejax.text.blank import BLANK
@@ -32,6 +32,7 @@ class GatedAttentionReader(SearchCollator, Encoder):
     batch_size = 128
     in_first_stage = False
     gives_logits = True
+    steps_per_dispatch = 8
 
     @property
     def most_words(self) -> int:
@@ -57,7 +58,7 @@ class GatedAttentionReader(SearchCollator, Encoder):
     def collate(self, context: Context, length: int) -> Reading:
         return _reading(context, self._document_words(context))
 
-    def training_collator(self, prepared: "Prepared", shards: np.ndarray) -> Callable[[Shard], Reading]:
+    def training_collator(self, prepared: "Prepared", shards: np.ndarray) -> TrainingCollator:
         """Only questions whose documents hold the answer are read: the rest have no gradient.
 
         Posts are never read, since each would find itself.
@@ -76,20 +77,22 @@ class GatedAttentionReader(SearchCollator, Encoder):
         kept, is_useful = np.concatenate(useful), np.zeros(len(clozes.blanks), bool)
         is_useful[kept] = True
         log.info("the documents hold the answer for %d of %d training questions", len(kept), stop - first)
-        # The last row is empty, for the padding.
+        # The last row is empty, for the clozes that are not read.
         table = np.concatenate([*documents, np.zeros((1, self.most_words), np.int32)])
         by_sentence = np.append(np.diff(np.append(0, is_useful.cumsum())[prepared.sentence_clozes]), 0)
         capacity = max(int(by_sentence[shards].sum(-1).max()), 1)
 
-        def lay_out(shard: Shard) -> Reading:
-            read = np.unique(shard.clozes[is_useful[shard.clozes]])
-            padding = 0, capacity - len(read)
-            context = context_of(clozes, np.pad(read, padding), vocabulary)
-            rows = np.where(is_useful[shard.clozes], read.searchsorted(shard.clozes), capacity).astype(np.int32)
-            words = table[np.pad(kept.searchsorted(read), padding, constant_values=-1)]
-            return _reading(context, words)._replace(rows=rows)
+        def rows(prepared: "Prepared", chosen: np.ndarray) -> Reading:
+            words = table[np.where(is_useful[chosen], kept.searchsorted(chosen), -1)]
+            return _reading(context_of(prepared.clozes, chosen, vocabulary), words)
 
-        return lay_out
+        def pack(reading: Reading, shard: Shard) -> Reading:
+            is_read = shard.is_real & (reading.answers >= 0).any(1)
+            (read,) = jnp.nonzero(is_read, size=capacity)
+            places = jnp.where(is_read, jnp.cumsum(is_read) - 1, capacity)
+            return jax.tree.map(lambda rows: rows[read], reading)._replace(rows=places)
+
+        return TrainingCollator(rows, pack)
 
 
 def _reading(context: Context, words: np.ndarray) -> Reading:

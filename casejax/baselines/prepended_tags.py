@@ -2,16 +2,18 @@
 
 import copy
 import dataclasses
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Int
 
-from casejax.data.arrays import ragged_range
+from casejax.data.arrays import padded, ragged_range
 from casejax.data.clozes import Context
-from casejax.encoders.base import Shard
-from casejax.encoders.bigru import BiGRUEncoder, sentence_packer, sides_of
-from casejax.model.batch import Kind, Packed, Sides
+from casejax.encoders.base import Shard, TrainingCollator
+from casejax.encoders.bigru import BiGRUEncoder, sides_of
+from casejax.encoders.sentence_rows import sentence_packer
+from casejax.model.batch import PADDING, Kind, Packed, Sides
 
 if TYPE_CHECKING:
     from casejax.data.prepared import Prepared
@@ -36,20 +38,26 @@ class PrependedTagsEncoder(BiGRUEncoder):
         tokens[clozes, 0, farthest[clozes] - places] = self.vocabulary.vector_rows(tags)
         return Sides(tokens)
 
-    def training_collator(self, prepared: "Prepared", shards: np.ndarray) -> Callable[[Shard], Packed]:
+    def training_collator(self, prepared: "Prepared", shards: np.ndarray) -> TrainingCollator:
         # Each sentence is packed as if it began earlier, and its tags are then written over those first steps.
-        is_prepended = self._is_prepended(prepared.clozes.tags, prepared.clozes.kinds)
+        counts = self._is_prepended(prepared.clozes.tags, prepared.clozes.kinds).sum(1, dtype=np.int16)
         longer = copy.copy(prepared)
-        longer.clozes = prepared.clozes._replace(before=prepared.clozes.before + is_prepended.sum(1, dtype=np.int16))
+        longer.clozes = prepared.clozes._replace(before=prepared.clozes.before + counts)
         pack = sentence_packer(longer, shards)
 
-        def pack_with_tags(shard: Shard) -> Packed:
-            packed = pack(shard)
-            clozes, places = ragged_range(is_prepended[shard.clozes].sum(1))
-            steps_back = longer.clozes.before[shard.clozes][clozes] - 1 - places
-            tags = prepared.clozes.tags[shard.clozes, : self.most_tags][is_prepended[shard.clozes]]
-            cells = packed.neighbors[0, clozes] - steps_back * packed.tokens.shape[-1]
-            packed.tokens[0].flat[cells] = self.vocabulary.vector_rows(tags)
-            return packed
+        def rows(prepared: "Prepared", clozes: np.ndarray) -> np.ndarray:
+            tags = prepared.clozes.tags[clozes, : self.most_tags]
+            prepended = tags[self._is_prepended(tags, prepared.clozes.kinds[clozes])]
+            return padded(self.vocabulary.vector_rows(prepended), counts[clozes], self.most_tags)
 
-        return pack_with_tags
+        def pack_with_tags(tags: Int[Array, "Q K"], shard: Shard) -> Packed:
+            is_tag = (tags != PADDING) & shard.is_real[:, None]
+            before = shard.before + is_tag.sum(1, dtype=jnp.int32)
+            packed = pack(shard._replace(before=before))
+            _, steps, rows = packed.tokens.shape
+            steps_back = before[:, None] - 1 - jnp.arange(self.most_tags, dtype=jnp.int32)[None]
+            cells = jnp.where(is_tag, packed.neighbors[0, :, None] - steps_back * rows, steps * rows)
+            tokens = packed.tokens.reshape(2, -1).at[0, cells].set(tags, mode="drop")
+            return packed._replace(tokens=tokens.reshape(2, steps, rows))
+
+        return TrainingCollator(rows, pack_with_tags)

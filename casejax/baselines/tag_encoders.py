@@ -1,6 +1,5 @@
 """CASE-AE, CASE-SE and CBiGRU, from appendix B of the paper. Each learns a vector for a tag, where CASE-CC counts."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -14,8 +13,9 @@ from casejax.data.arrays import find_rows
 from casejax.data.clozes import Context
 from casejax.data.keys import keys_of
 from casejax.data.vocabulary import UNKNOWN
-from casejax.encoders.base import Encoder, Shard
-from casejax.encoders.bigru import init_birnn, sentence_packer, sides_of
+from casejax.encoders.base import Encoder, Shard, TrainingCollator
+from casejax.encoders.bigru import init_birnn, sides_of
+from casejax.encoders.sentence_rows import sentence_packer
 from casejax.model.batch import PADDING, AnyArray, Kind, Packed, Sides
 from casejax.model.case import BiRNN, LanguageModel
 from casejax.model.gru import GRU, gru_cell, init_gru
@@ -144,9 +144,11 @@ class TagEncoder(Encoder):
     def collate(self, context: Context, length: int) -> Any:
         return TagSet(find_rows(self.tags, keys_of(context, self.keys)))
 
-    def training_collator(self, prepared: "Prepared", shards: np.ndarray) -> Callable[[Shard], Any]:
-        keys = prepared.keys([self.keys])[self.keys]
-        return lambda shard: TagSet(find_rows(self.tags, keys.take(shard.clozes, axis=0)))
+    def training_collator(self, prepared: "Prepared", shards: np.ndarray) -> TrainingCollator:
+        def rows(prepared: "Prepared", clozes: np.ndarray) -> TagSet:
+            return TagSet(find_rows(self.tags, prepared.keys_of([self.keys], clozes)[self.keys]))
+
+        return TrainingCollator(rows)
 
 
 class AverageEncoder(TagEncoder):
@@ -176,15 +178,17 @@ class ConditionedEncoder(TagEncoder):
         text = sides_of(context, length)
         return TaggedText(text, np.broadcast_to(find_rows(self.tags, context.tags[:, :1, None]), text.tokens.shape))
 
-    def training_collator(self, prepared: "Prepared", shards: np.ndarray) -> Callable[[Shard], TaggedText]:
+    def training_collator(self, prepared: "Prepared", shards: np.ndarray) -> TrainingCollator:
         pack = sentence_packer(prepared, shards)
 
-        def pack_with_tags(shard: Shard) -> TaggedText:
-            first_clozes = prepared.sentence_clozes[shard.sentences]
-            tags, is_post = prepared.clozes.tags[first_clozes], prepared.clozes.kinds[first_clozes] == Kind.POST
-            turns = np.where(is_post, shard.sentences % np.maximum((tags > 0).sum(1), 1), 0)
-            by_segment = find_rows(self.tags, np.append(PADDING, tags[np.arange(len(tags)), turns]))
-            packed = pack(shard)
-            return TaggedText(packed, by_segment[packed.segments])
+        def rows(prepared: "Prepared", clozes: np.ndarray) -> np.ndarray:
+            sentences = prepared.sentence_clozes.searchsorted(clozes, "right") - 1
+            tags, is_post = prepared.clozes.tags[clozes], prepared.clozes.kinds[clozes] == Kind.POST
+            turns = np.where(is_post, sentences % np.maximum((tags > 0).sum(1), 1), 0)
+            return find_rows(self.tags, tags[np.arange(len(tags)), turns])
 
-        return pack_with_tags
+        def pack_with_tags(tags: Int[Array, " Q"], shard: Shard) -> TaggedText:
+            packed = pack(shard)
+            return TaggedText(packed, jnp.pad(shard.most_by_sentence(tags), (1, 0))[packed.segments])
+
+        return TrainingCollator(rows, pack_with_tags)

@@ -1,13 +1,14 @@
 """Fixed shapes without padding: batches that are alike, and one layout of rows that fits them all."""
 
+import functools
 import heapq
-from typing import NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Int
 
 from casejax.data.arrays import ragged_range
-
-_SHORTEST_ROW = 16
 
 
 def stratify(items: np.ndarray, sizes: np.ndarray, batches: int, random: np.random.Generator) -> np.ndarray:
@@ -35,41 +36,22 @@ def balance(items: np.ndarray, costs: np.ndarray, batches: int, random: np.rando
     return assigned[random.permutation(batches)]
 
 
-class Layout(NamedTuple):
-    """A batch's n-th longest segment starts at `offsets[n]`, counted along rows of `steps` laid end to end."""
-
-    offsets: np.ndarray
-    rows: int
-    steps: int
-
-    def place(self, lengths: np.ndarray) -> np.ndarray:
-        """Where each of a batch's segments starts."""
-        starts = np.empty(len(lengths), np.int64)
-        starts[np.argsort(-lengths, kind="stable")] = self.offsets[: len(lengths)]
-        return starts
-
-
 def envelope(lengths: np.ndarray) -> np.ndarray:
     """From [batches, segments] lengths: the longest that any batch's n-th longest segment is."""
     return np.sort(lengths, axis=1).max(0)[::-1]
 
 
-def lay_out(lengths: np.ndarray, steps: int) -> Layout:
-    """Fills row after row with the longest segment that still fits. `lengths` is an `envelope`."""
-    steps = max(steps, _SHORTEST_ROW)
-    left = np.bincount(lengths, minlength=steps + 1).tolist()
-    following = (len(lengths) - np.cumsum(left)).tolist()
-    offsets, rows = np.zeros(len(lengths), np.int64), 0
-    while any(left[1:]):
-        free = steps
-        for length in range(steps, 0, -1):
-            while left[length] and length <= free:
-                offsets[following[length]] = (rows + 1) * steps - free
-                following[length] += 1
-                left[length] -= 1
-                free -= length
-        rows += 1
-    return Layout(offsets, max(rows, 1), steps)
+@functools.partial(jax.jit, static_argnums=1)
+def first_fit(lengths: Int[Array, " N"], steps: int) -> Int[Array, " N"]:
+    """Where each segment starts, along rows of `steps` laid end to end. Longest first, each takes the first gap."""
+
+    def place(used: Array, length: Array) -> tuple[Array, Array]:
+        row = jnp.argmax(used + length <= steps).astype(used.dtype)
+        return used.at[row].add(length), jnp.where(length > 0, row * steps + used[row], 0)
+
+    order = jnp.argsort(lengths, descending=True)
+    starts = jax.lax.scan(place, jnp.zeros_like(lengths), lengths[order])[1]
+    return jnp.zeros_like(lengths).at[order].set(starts)
 
 
 def spread(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,11 +1,13 @@
 """Prepared data: a memory-mapped folder in the cache, shared by every run on the same inputs and settings."""
 
 import contextlib
+import copy
 import functools
 import hashlib
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Self
 
 import filelock
 import msgspec
@@ -85,6 +87,12 @@ class Prepared:
     def _map_clozes(self) -> Clozes:
         return Clozes(*map(self.array, Clozes._fields))
 
+    def remapped(self) -> Self:
+        """A copy with mappings of its own. The pages that are read through it leave memory when it goes."""
+        fresh = copy.copy(self)
+        fresh.clozes, fresh.sentence_clozes = self._map_clozes(), self.array("sentence_clozes")
+        return fresh
+
     @functools.cached_property
     def questions(self) -> dict[str, list[Question]]:
         """What is scored: "dev", "test", "dev-posts" and "test-posts"."""
@@ -96,6 +104,13 @@ class Prepared:
 
     def sentences(self, source: str) -> np.ndarray:
         return np.arange(*self.sentence_clozes.searchsorted(self.summary.clozes[source]), dtype=np.int32)
+
+    def largest_group(self, sentences: np.ndarray) -> int:
+        """The most clozes that are left out of the counts with any cloze of these sentences."""
+        is_chosen = np.zeros(len(self.sentence_clozes) - 1, bool)
+        is_chosen[sentences] = True
+        groups = self.array("groups")
+        return int((groups[:, 1] - groups[:, 0])[np.repeat(is_chosen, np.diff(self.sentence_clozes))].max())
 
     def post_tokens(self) -> tuple[np.ndarray, np.ndarray]:
         """The tokens of the training posts, without the questions that follow them, and the sentences' lengths."""
@@ -124,10 +139,13 @@ class Prepared:
         self._checked.update(names.values())
         return {kind: self.array(f"{name}/keys") for kind, name in names.items()}
 
+    def keys_of(self, kinds: Iterable[str], clozes: np.ndarray) -> dict[str, np.ndarray]:
+        """Those of some clozes. One file is mapped at a time."""
+        return {kind: self.keys([kind])[kind].take(clozes, axis=0) for kind in set(kinds)}
+
     def _write_keys(self, drafts: dict[str, Path]) -> None:
         def find(start: int) -> list[np.ndarray]:
-            # Mapping afresh for each chunk lets the pages go again, so resident memory stays flat.
-            context = context_of(self._map_clozes(), slice(start, start + _KEY_CHUNK), self.vocabulary)
+            context = context_of(self.remapped().clozes, slice(start, start + _KEY_CHUNK), self.vocabulary)
             return [keys_of(context, kind) for kind in drafts]
 
         writers, total = [ArrayWriter(draft) for draft in drafts.values()], len(self.clozes.blanks)

@@ -12,6 +12,7 @@ from casejax.model.gated import Constants, answer_weights
 from casejax.model.sparse import Channel, Tables, lay_out_table
 
 _KEY_BITS = 48
+_SMALL_KEYS = 2**20
 
 
 class TableIndex:
@@ -20,21 +21,15 @@ class TableIndex:
     def __init__(
         self, channels: Sequence[Channel], counts: Mapping[str, Counts], answers: int, constants: Constants | None
     ) -> None:
-        # One sorted index serves every table, so that a batch needs one search. A table's number leads its keys.
-        self._prefixes: dict[str, int] = {}
         weights: dict[str, np.ndarray] = {}
-        stacks = {}
-        keys, rows = [np.zeros(0, np.int64)], [np.zeros(0, np.int32)]
+        first_rows, stacks = {}, {}
         for stack, members in by_stack(channels).items():
             tables = {channel.table: counts[channel.table] for channel in members}
             weights |= _answer_weights(tables, answers, constants)
-            for name, table in tables.items():
-                self._prefixes[name] = len(self._prefixes) << _KEY_BITS
-                keys.append(table.keys + self._prefixes[name])
-            starts = np.cumsum(np.concatenate([[0], *(table.answers.lengths for table in tables.values())]))
-            rows.append(np.arange(len(starts) - 1, dtype=np.int32))
+            sizes = [len(table.keys) for table in tables.values()]
+            first_rows |= dict(zip(tables, np.cumsum(sizes) - sizes, strict=True))
             stacks[stack] = lay_out_table(
-                starts,
+                np.cumsum(np.concatenate([[0], *(table.answers.lengths for table in tables.values())])),
                 answers=np.concatenate([table.answers.items for table in tables.values()]),
                 counts=np.concatenate([table.counts for table in tables.values()]),
                 values=np.concatenate(
@@ -42,7 +37,7 @@ class TableIndex:
                 ),
                 size=answers,
             )
-        self._keys, self._rows = np.concatenate(keys), np.concatenate(rows)
+        self._rows = _RowFinder({name: counts[name].keys for name in first_rows}, first_rows)
         by_channel = np.array([weights[channel.table] for channel in channels], np.float32).reshape(-1, answers)
         self.tables = Tables(stacks, jax.device_put(by_channel), tuple(channels))
 
@@ -51,11 +46,42 @@ class TableIndex:
         lookups = {}
         for stack, members in by_stack(channels).items():
             columns = [channel for channel in members for _ in range(keys[channel.keys].shape[1])]
-            prefixes = np.array([self._prefixes[channel.table] for channel in columns])
-            prefixed = np.concatenate([keys[channel.keys] for channel in members], axis=1) + prefixes
-            rows = self._rows.take(find_rows(self._keys, prefixed))
+            asked = np.concatenate([keys[channel.keys] for channel in members], axis=1)
+            rows = self._rows.find(asked, tuple([channel.table for channel in columns]))
             lookups[stack] = Lookup(rows, tuple([channel.name for channel in columns]))
         return lookups
+
+
+class _RowFinder:
+    """From keys to rows, for all tables at once. Small keys, as words are, index an array; others are searched for."""
+
+    def __init__(self, keys: Mapping[str, np.ndarray], first_rows: Mapping[str, int]) -> None:
+        self._places: dict[str, tuple[int, int, int]] = {}
+        """For each table: its start in `_direct`, the last place that it has there, and its prefix in `_sorted`."""
+        direct, prefixed, rows = [np.zeros(1, np.int32)], [np.zeros(1, np.int64)], [np.zeros(1, np.int32)]
+        for name, listed in keys.items():
+            own_rows = np.arange(first_rows[name], first_rows[name] + len(listed), dtype=np.int32)
+            if listed[-1] < _SMALL_KEYS:
+                self._places[name] = sum(map(len, direct)), int(listed[-1]) + 1, 0
+                direct.append(np.zeros(listed[-1] + 2, np.int32))
+                direct[-1][listed] = own_rows
+            else:
+                self._places[name] = 0, 0, len(prefixed) << _KEY_BITS
+                prefixed.append(listed + self._places[name][2])
+                rows.append(own_rows)
+        self._direct, self._sorted, self._sorted_rows = map(np.concatenate, (direct, prefixed, rows))
+        self._by_columns: dict[tuple[str, ...], np.ndarray] = {}
+
+    def find(self, keys: np.ndarray, tables: tuple[str, ...]) -> np.ndarray:
+        """`tables` has the table of each column of `keys`."""
+        if tables not in self._by_columns:
+            self._by_columns[tables] = np.array([self._places[table] for table in tables]).T
+        starts, limits, prefixes = self._by_columns[tables]
+        rows = self._direct.take(starts + np.minimum(keys, limits))
+        (searched,) = prefixes.nonzero()
+        if len(searched):
+            rows[:, searched] = self._sorted_rows.take(find_rows(self._sorted, keys[:, searched] + prefixes[searched]))
+        return rows
 
 
 def by_stack(channels: Sequence[Channel]) -> dict[str, list[Channel]]:

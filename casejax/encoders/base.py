@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Bool, Int
 
 from casejax.config import Config, ModelConfig
-from casejax.data.clozes import Clozes, Context, context_of
+from casejax.data.clozes import LONGEST_SIDE, Clozes, Context, context_of
 from casejax.data.vocabulary import Vocabulary
 from casejax.model.case import LanguageModel
 from casejax.model.gru import Cell, init_gru
@@ -23,13 +25,31 @@ InitCell = Callable[[jax.Array, int, int], Cell]
 
 
 class Shard(NamedTuple):
-    """One device's part of a training batch."""
+    """One device's Q clozes of a training batch, on that device. Cloze q is `tokens[blanks[q]]`."""
 
-    sentences: np.ndarray
-    clozes: np.ndarray
-    """Padded to a fixed length with repeats of a real cloze."""
-    owners: np.ndarray
-    """Each cloze's place in `sentences`."""
+    tokens: Int[Array, " tokens"]
+    """Rows of the word vectors."""
+    blanks: Int[Array, " Q"]
+    before: Int[Array, " Q"]
+    after: Int[Array, " Q"]
+    owners: Int[Array, " Q"]
+    """Each cloze's sentence, from 0 up to `sentences`."""
+    is_real: Bool[Array, " Q"]
+    """The others are padding."""
+    sentences: int
+
+    def most_by_sentence(self, values: Int[Array, " Q"]) -> Int[Array, " sentences"]:
+        """The largest of the values, none of them negative, of each sentence's clozes."""
+        return jnp.zeros(self.sentences, values.dtype).at[self.owners].max(jnp.where(self.is_real, values, 0))
+
+
+class TrainingCollator(NamedTuple):
+    """How an encoder gets its input in training."""
+
+    rows: Callable[["Prepared", np.ndarray], Any]
+    """On the host: from the numbers of clozes to a pytree with a row for each."""
+    pack: Callable[[Any, Shard], Any] = lambda rows, shard: rows
+    """On the device, in the train step: from a shard's rows to the network's input."""
 
 
 @dataclasses.dataclass(eq=False)
@@ -68,6 +88,8 @@ class Encoder(Collator):
     """If not, it joins for fine-tuning."""
     gives_logits: ClassVar[bool] = False
     """Whether its state is the logits, as a reader's is, so that there is no W."""
+    steps_per_dispatch: ClassVar[int] = 32
+    """The most train steps in one call to the devices. Training can save and stop only between calls."""
     rate_multiplier: ClassVar[float] = 1.0
     frozen: ClassVar[tuple[str, ...]] = ()
     """The fields of its network that training leaves as they are."""
@@ -84,10 +106,13 @@ class Encoder(Collator):
         """What it takes from the same encoder of an older run."""
         return older
 
-    def training_collator(self, prepared: "Prepared", shards: np.ndarray) -> Callable[[Shard], Any]:
-        """A function that lays out any of `shards`, [shards, sentences or -1], in one fixed shape."""
-        length = int(max(prepared.clozes.before.max(), prepared.clozes.after.max(), 4))
-        return lambda shard: self.collate(context_of(prepared.clozes, shard.clozes, prepared.vocabulary), length)
+    def training_collator(self, prepared: "Prepared", shards: np.ndarray) -> TrainingCollator:
+        """One that gives every shard the same shapes. `shards` has the sentences of each, then -1."""
+
+        def rows(prepared: "Prepared", clozes: np.ndarray) -> Any:
+            return self.collate(context_of(prepared.clozes, clozes, prepared.vocabulary), LONGEST_SIDE)
+
+        return TrainingCollator(rows)
 
     def costs(self, prepared: "Prepared", sentences: np.ndarray) -> np.ndarray | None:
         """An encoder that dominates a step says what each sentence costs, and gets batches of equal cost."""

@@ -1,6 +1,5 @@
 """The gated model's second encoder, which pools the vectors of a few telling words."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import jax
@@ -9,7 +8,7 @@ import numpy as np
 
 from casejax.data.clozes import Context
 from casejax.data.keys import keys_of
-from casejax.encoders.base import Encoder, Shard
+from casejax.encoders.base import Encoder, TrainingCollator
 from casejax.model.gated import Bags, Topic
 
 if TYPE_CHECKING:
@@ -28,9 +27,13 @@ class TopicEncoder(Encoder):
     def collate(self, context: Context, length: int) -> Bags:
         return self._with_vectors([keys_of(context, kind) for kind in BAGS])
 
-    def training_collator(self, prepared: "Prepared", shards: np.ndarray) -> Callable[[Shard], Bags]:
-        keys = prepared.keys(BAGS)
-        return lambda shard: self._with_vectors([keys[kind].take(shard.clozes, axis=0) for kind in BAGS])
+    def training_collator(self, prepared: "Prepared", shards: np.ndarray) -> TrainingCollator:
+        def rows(prepared: "Prepared", clozes: np.ndarray) -> Bags:
+            keys = prepared.keys_of(BAGS, clozes)
+            return self._with_vectors([keys[kind] for kind in BAGS])
+
+        prepared.keys(BAGS)  # finds those that are not cached in one pass
+        return TrainingCollator(rows)
 
     def _with_vectors(self, bags: list[np.ndarray]) -> Bags:
         return Bags([words * (words < self.vocabulary.stored.vectors) for words in bags])

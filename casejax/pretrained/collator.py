@@ -1,15 +1,19 @@
 """Lays out word pieces for a `Bert`: a row for each question when asking, and packed rows in training."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Int
 
-from casejax.data.arrays import ragged_range
+from casejax.data.arrays import padded, ragged_range
 from casejax.data.clozes import Clozes, Context, context_of
-from casejax.data.packing import lay_out, spread
+from casejax.data.packing import first_fit, spread
 from casejax.data.vocabulary import LEAD, Vocabulary
-from casejax.encoders.base import Shard
+from casejax.encoders.base import Shard, TrainingCollator
+from casejax.model.batch import AnyArray
 from casejax.pretrained.bert import Pieces
 from casejax.pretrained.splitter import Splitter
 
@@ -78,27 +82,47 @@ class PieceCollator:
         lengths = self._measure(prepared, sentences)
         return np.add.reduceat(lengths, prepared.sentence_clozes[:-1], dtype=np.int64)[sentences]
 
-    def training_collator(self, prepared: "Prepared", shards: np.ndarray) -> Callable[[Shard], Pieces]:
-        lengths, steps = self._measure(prepared, shards), _ROW
-        # An empty shard borrows the first sentence of another.
-        cases = [*shards, *(shards[:, :1] if (shards < 0).all(1).any() else ())]
+    def training_collator(self, prepared: "Prepared", shards: np.ndarray) -> TrainingCollator:
         # Each shard is packed by itself: lengths in pieces differ too much for one layout to fit all of them tightly.
-        rows = slots = 1
-        for clozes in filter(len, (_clozes_of(prepared, case) for case in cases)):
-            segments_by_row = np.bincount(_starts(lengths[clozes], steps) // steps)
-            rows, slots = max(rows, len(segments_by_row)), max(slots, int(segments_by_row.max()))
+        by_cloze = self._measure(prepared, shards)
+        by_shard = [by_cloze[_clozes_of(prepared, shard)] for shard in shards]
+        sizes = np.array([len(each) for each in by_shard])
+        lengths = padded(np.concatenate(by_shard), sizes, sizes.max())
+        starts = np.asarray(jax.vmap(first_fit, (0, None))(lengths, _ROW))
+        packed_rows = int(starts.max()) // _ROW + 1
+        slots = int(np.bincount(lengths.nonzero()[0] * packed_rows + starts[lengths > 0] // _ROW).max())
 
-        def pack(shard: Shard) -> Pieces:
-            clozes, repeats = np.unique(shard.clozes, return_inverse=True)
+        def rows(prepared: "Prepared", clozes: np.ndarray) -> _Unpacked:
             segments = self.segments(context_of(prepared.clozes, clozes, prepared.vocabulary))
-            starts = _starts(_lengths(segments), steps)
-            row, slot = ragged_range(np.bincount(starts // steps))
-            places, blanks = np.empty(len(clozes), np.int32), np.zeros((rows, slots), np.int32)
-            places[np.argsort(starts)] = row * slots + slot
-            blanks.flat[places] = starts % steps + [segment.blank for segment in segments]
-            return Pieces(*_fill(segments, starts, rows, steps), blanks, places[repeats])
+            lengths, blanks = _lengths(segments).astype(np.int32), [segment.blank for segment in segments]
+            ids = padded(np.concatenate([segment.ids for segment in segments]), lengths, self.most)
+            return _Unpacked(ids, lengths, np.array(blanks, np.int32))
 
-        return pack
+        return TrainingCollator(rows, lambda unpacked, shard: _pack(unpacked, shard, packed_rows, slots))
+
+
+class _Unpacked(NamedTuple):
+    ids: Int[AnyArray, "Q most"]
+    lengths: Int[AnyArray, " Q"]
+    blanks: Int[AnyArray, " Q"]
+
+
+def _pack(unpacked: _Unpacked, shard: Shard, rows: int, slots: int) -> Pieces:
+    """On the device: into `rows` rows, with at most `slots` segments in each."""
+    lengths = jnp.where(shard.is_real, unpacked.lengths, 0)
+    starts = first_fit(lengths, _ROW)
+    owners, positions = jnp.indices(unpacked.ids.shape, jnp.int32)
+    cells = jnp.where(positions < lengths[:, None], starts[:, None] + positions, rows * _ROW)
+
+    def in_rows(values: Array, places: Array, width: int) -> Array:
+        return jnp.zeros(rows * width, jnp.int32).at[places].set(values, mode="drop").reshape(rows, width)
+
+    row = starts // _ROW
+    is_earlier_in_row = (row[None] == row[:, None]) & (starts[None] < starts[:, None]) & shard.is_real[None]
+    places = row * slots + is_earlier_in_row.sum(1, dtype=jnp.int32)
+    blanks = in_rows(starts % _ROW + unpacked.blanks, jnp.where(shard.is_real, places, rows * slots), slots)
+    ids, positions, numbers = (in_rows(values, cells, _ROW) for values in (unpacked.ids, positions, owners + 1))
+    return Pieces(ids, positions, numbers, blanks, places)
 
 
 def _clozes_of(prepared: "Prepared", sentences: np.ndarray) -> np.ndarray:
@@ -109,10 +133,6 @@ def _clozes_of(prepared: "Prepared", sentences: np.ndarray) -> np.ndarray:
 
 def _lengths(segments: Sequence[Segment]) -> np.ndarray:
     return np.array([len(segment.ids) for segment in segments], np.int64)
-
-
-def _starts(lengths: np.ndarray, steps: int) -> np.ndarray:
-    return lay_out(np.sort(lengths)[::-1], steps).place(lengths)
 
 
 def _fill(segments: Sequence[Segment], starts: np.ndarray, rows: int, steps: int) -> tuple[Any, Any, Any]:

@@ -1,7 +1,7 @@
 """A BERT-family checkpoint as an encoder."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from casejax.config import Config
 from casejax.data.clozes import Clozes, Context
 from casejax.data.vocabulary import Vocabulary
-from casejax.encoders.base import Encoder, Shard
+from casejax.encoders.base import Encoder, TrainingCollator
 from casejax.errors import InputError
 from casejax.model.case import LanguageModel
 from casejax.pretrained.bert import Architecture, Bert, Pieces, empty_bert
@@ -39,6 +39,7 @@ def output_weights(bert: Bert, splitter: Splitter, vocabulary: Vocabulary) -> np
 class PretrainedEncoder(Encoder):
     settings = frozenset()
     batch_size = 32
+    steps_per_dispatch = 4
     in_first_stage = False
     rate_multiplier = 0.06
     frozen = ("embeddings", "lower", "gain")
@@ -78,5 +79,5 @@ class PretrainedEncoder(Encoder):
     def costs(self, prepared: "Prepared", sentences: np.ndarray) -> np.ndarray:
         return self.pieces.costs(prepared, sentences)
 
-    def training_collator(self, prepared: "Prepared", shards: np.ndarray) -> Callable[[Shard], Pieces]:
+    def training_collator(self, prepared: "Prepared", shards: np.ndarray) -> TrainingCollator:
         return self.pieces.training_collator(prepared, shards)

@@ -1,121 +1,157 @@
-"""Training batches. Each is a function of the seed and the step, and holds the same clozes on any number of devices."""
+"""Training batches. The host lays out a chunk of the corpus, and each device gathers its shard of a batch from that."""
 
-from collections.abc import Collection, Mapping, Sequence
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Int
 
 from casejax.data.arrays import ragged_range
-from casejax.data.leave_one_out import LeftOutCounter, is_counted
-from casejax.data.packing import balance, stratify
+from casejax.data.leave_one_out import is_counted, left_out_counts
 from casejax.data.prepared import Prepared
 from casejax.data.tables import TableIndex, by_stack
 from casejax.encoders.base import Encoder, Shard
-from casejax.model.batch import Batch, Examples
+from casejax.model.backends.indexing import take
+from casejax.model.batch import AnyArray, Batch, Examples
 from casejax.model.sparse import Channel
+from casejax.support import parallel
+from casejax.training.schedule import Schedule
+
+_CHUNK_BYTES = 2**28
+_BYTES_BESIDE_LOOKUPS = 128
+_SENTENCES_AT_ONCE = 2**13
 
 
-def schedule(
-    prepared: Prepared,
-    always: np.ndarray,
-    post_clozes: int,
-    epochs: int,
-    batch_size: int,
-    seed: int,
-    encoders: Collection[Encoder] = (),
-) -> np.ndarray:
-    """The sentences of every batch, [epochs, steps, sentences or -1].
+class Chunk(NamedTuple):
+    """N clozes, sentence by sentence. Every chunk of a stage is padded to the same shapes."""
 
-    Each epoch has the sentences `always`, and posts with about `post_clozes` clozes, taking up where the last left off.
-    """
-    bounds, clozes, random = prepared.sentence_clozes, prepared.clozes, np.random.default_rng(seed)
-    blanks = np.diff(bounds)
-    # A sentence's size, for stratifying: its blanks, then the lengths of its forward and backward segments.
-    features = (
-        np.minimum(blanks, 15),
-        np.minimum(clozes.before[bounds[1:] - 1], 63),
-        np.minimum(clozes.after[bounds[:-1]], 63),
-    )
-    sizes = (features[0] << 12 | features[1] << 6 | features[2]).astype(np.uint16)
-    posts = random.permutation(prepared.sentences("posts"))
-    taken = round(len(posts) * post_clozes / max(prepared.size("posts"), 1))
-    steps = -(-(int(blanks[always].sum()) + post_clozes * bool(taken)) // batch_size)
-    steps = max(1, min(steps, len(always) + taken))
-
-    def epoch(number: int) -> np.ndarray:
-        pool = np.append(always, posts.take(np.arange(number * taken, (number + 1) * taken), mode="wrap"))
-        for encoder in encoders:
-            if (costs := encoder.costs(prepared, pool)) is not None:
-                return balance(pool.astype(np.int32), costs, steps, random)
-        return stratify(pool.astype(np.int32), sizes[pool], steps, random)
-
-    by_epoch = [epoch(number) for number in range(epochs)]
-    places = max(batches.shape[1] for batches in by_epoch)
-    return np.stack(
-        [np.pad(batches, ((0, 0), (0, places - batches.shape[1])), constant_values=-1) for batches in by_epoch]
-    )
+    examples: Examples
+    """With a row for each cloze, in which the encoders' inputs are not packed yet."""
+    blanks: Int[AnyArray, " N"]
+    before: Int[AnyArray, " N"]
+    after: Int[AnyArray, " N"]
+    tokens: Int[AnyArray, " tokens"]
+    """The sentences' words, as rows of the word vectors."""
+    sentence_clozes: Int[AnyArray, " sentences+1"]
 
 
-def inverse_tag_frequency(prepared: Prepared) -> np.ndarray:
-    """Loss weights: the mean over a post's tags of 1 / the tag's clozes, scaled to average 1. Other clozes have 1."""
-    tags = prepared.clozes.tags[: prepared.size("posts")]
-    tagged = (tags[:, 0] > 0).nonzero()[0]
-    tags = tags[tagged]
-    inverse = ((tags > 0) / np.bincount(tags.ravel())[tags]).sum(1) / (tags > 0).sum(1)
-    weights = np.ones(len(prepared.clozes.blanks), np.float32)
-    weights[tagged] = inverse * len(inverse) / inverse.sum()
-    return weights
+def chunk_size(prepared: Prepared, channels: Sequence[Channel], largest_group: int) -> int:
+    """How many clozes fit in a chunk. Each key has a row number, and may have a count for each member of a group."""
+    keys = prepared.keys(channel.keys for channel in channels)
+    cloze_bytes = sum(keys[channel.keys].shape[1] for channel in channels) * (4 + largest_group)
+    return _CHUNK_BYTES // (cloze_bytes + _BYTES_BESIDE_LOOKUPS)
 
 
 class Batches:
-    """Builds the shards of the batches of a `schedule`, all of one shape. `weights` are the clozes' in the loss."""
+    """A schedule's batches, each split into `devices` shards of one shape. `weights` are the clozes' in the loss."""
 
     def __init__(
         self,
         prepared: Prepared,
-        sentences: np.ndarray,
-        shards: int,
+        schedule: Schedule,
+        devices: int,
         encoders: Mapping[str, Encoder],
         channels: Sequence[Channel],
         index: TableIndex,
         weights: np.ndarray | None = None,
     ) -> None:
         self.prepared, self.channels, self.index, self._weights = prepared, channels, index, weights
-        self.epochs, self.steps_per_epoch, places = sentences.shape
+        self.chunks = schedule.chunks
+        self.epochs, chunks, dispatches, self.steps_per_dispatch, places = schedule.batches.shape
+        self.steps_per_chunk = dispatches * self.steps_per_dispatch
+        self.steps_per_epoch = chunks * self.steps_per_chunk
         self.steps = self.epochs * self.steps_per_epoch
-        sentences = np.pad(sentences.reshape(self.steps, -1), ((0, 0), (0, -places % shards)), constant_values=-1)
-        self._sentences = sentences.reshape(self.steps, -1, shards).swapaxes(1, 2)
-        self._blanks = np.append(np.diff(prepared.sentence_clozes), 0).astype(np.int16)
-        shard_sizes = self._blanks[self._sentences].sum(-1)
+        batches = np.pad(schedule.batches.reshape(self.steps, -1), ((0, 0), (0, -places % devices)), constant_values=-1)
+        self.sentences = batches.reshape(self.steps, -1, devices).swapaxes(1, 2)
+        """[steps, devices, sentences]: places in the step's chunk, then -1."""
+
+        shards = self._in_corpus(self.sentences).reshape(self.steps * devices, -1)
+        self._blanks = np.append(np.diff(prepared.sentence_clozes).astype(np.int16), np.int16(0))
+        shard_sizes = self._blanks[shards].sum(-1).reshape(self.steps, devices)
         self.sizes = shard_sizes.sum(-1)
         """The number of clozes in each batch."""
         self._capacity = -(-int(shard_sizes.max()) // 8) * 8
+        self._collators = {name: encoder.training_collator(prepared, shards) for name, encoder in encoders.items()}
+        self._largest_group = max(map(prepared.largest_group, self.chunks))
+        self._most_clozes = max(int(self._blanks[chunk].sum()) for chunk in self.chunks)
+        self._most_tokens = max(int(_lengths(prepared.remapped(), chunk).sum()) for chunk in self.chunks)
 
-        every_shard = self._sentences.reshape(self.steps * shards, -1)
-        self._collators = {name: encoder.training_collator(prepared, every_shard) for name, encoder in encoders.items()}
-        self._keys = prepared.keys(channel.keys for channel in channels)
-        is_used = np.zeros(len(self._blanks), bool)
-        is_used[sentences] = True
-        self._left_out = {
-            stack: LeftOutCounter(prepared, members, np.repeat(is_used, self._blanks))
-            for stack, members in by_stack(channels).items()
-            if any(map(is_counted, members))
-        }
+    def _in_corpus(self, sentences: np.ndarray) -> np.ndarray:
+        by_chunk = sentences.reshape(self.epochs, len(self.chunks), -1)
+        return np.stack([np.append(chunk, np.int32(-1))[by_chunk[:, n]] for n, chunk in enumerate(self.chunks)], axis=1)
 
-    def shard(self, step: int, device: int) -> Examples:
-        sentences = self._sentences[step, device]
-        size = int(self._blanks[sentences].sum())
-        # A batch with fewer sentences than devices leaves a shard empty. It repeats another's, at weight zero.
-        sentences = sentences[sentences >= 0] if size else self._sentences[step, 0, :1]
-        owners, positions = (np.resize(x, self._capacity) for x in ragged_range(self._blanks[sentences]))
-        clozes = self.prepared.sentence_clozes[sentences][owners] + positions
+    def chunk_of(self, step: int) -> int:
+        return step // self.steps_per_chunk % len(self.chunks)
 
-        keys = {kind: by_cloze.take(clozes, axis=0) for kind, by_cloze in self._keys.items()}
+    def lay_out(self, number: int) -> Chunk:
+        """On the host: all that training needs of a chunk's clozes. None of it depends on the step."""
+        sentences = self.chunks[number]
+        sentence_clozes = np.append(0, np.cumsum(self._blanks[sentences]))
+        sentence_tokens = np.append(0, np.cumsum(_lengths(self.prepared.remapped(), sentences)))
+        template = self._rows(self.prepared, sentences[:1], 0)[0]
+        rows = jax.tree.map(lambda array: np.zeros((self._most_clozes, *array.shape[1:]), array.dtype), template)
+        tokens = np.zeros(self._most_tokens, np.int32)
+
+        def fill(start: int) -> None:
+            part = sentences[start : start + _SENTENCES_AT_ONCE]
+            own_rows, own_tokens = self._rows(self.prepared.remapped(), part, sentence_tokens[start])
+            jax.tree.map(functools.partial(_write, sentence_clozes[start]), rows, own_rows)
+            _write(sentence_tokens[start], tokens, own_tokens)
+
+        with parallel.threads(min(parallel.cores(), 8)) as map_parts:
+            list(map_parts(fill, range(0, len(sentences), _SENTENCES_AT_ONCE)))
+        padding = 0, max(map(len, self.chunks)) - len(sentences)
+        return Chunk(*rows, tokens, np.pad(sentence_clozes, padding, mode="edge").astype(np.int32))
+
+    def _rows(self, prepared: Prepared, sentences: np.ndarray, first_token: int) -> tuple[Any, np.ndarray]:
+        """A `Chunk`'s arrays by cloze, and its tokens, for some of its sentences."""
+        owners, positions = ragged_range(self._blanks[sentences])
+        firsts = prepared.sentence_clozes[sentences]
+        clozes, lengths = firsts[owners] + positions, _lengths(prepared, sentences)
+        before, after = prepared.clozes.before[clozes], prepared.clozes.after[clozes]
+        starts = np.cumsum(lengths) - lengths
+        shifts = prepared.clozes.blanks[firsts] - prepared.clozes.before[firsts] - starts
+        tokens = prepared.clozes.tokens[np.arange(lengths.sum()) + np.repeat(shifts, lengths)]
+        blanks = (first_token + starts[owners] + before).astype(np.int32)
+        return (self._examples(prepared, clozes), blanks, before, after), prepared.vocabulary.vector_rows(tokens)
+
+    def _examples(self, prepared: Prepared, clozes: np.ndarray) -> Examples:
+        keys = prepared.keys_of((channel.keys for channel in self.channels), clozes)
         lookups = self.index.lookups(self.channels, keys)
-        for stack, count_left_out in self._left_out.items():
-            lookups[stack] = lookups[stack].replace(left_out=count_left_out(clozes, keys))
-        inputs = {name: collate(Shard(sentences, clozes, owners)) for name, collate in self._collators.items()}
-        batch = Batch(inputs, lookups, self.prepared.clozes.kinds[clozes].astype(np.int32))
+        for stack, channels in by_stack(self.channels).items():
+            if any(map(is_counted, channels)):
+                left_out = left_out_counts(prepared, channels, clozes, keys, self._largest_group)
+                lookups[stack] = lookups[stack].replace(left_out=left_out)
+        inputs = {name: collator.rows(prepared, clozes) for name, collator in self._collators.items()}
+        batch = Batch(inputs, lookups, prepared.clozes.kinds[clozes].astype(np.int32))
+        answers = prepared.vocabulary.answer_of[prepared.clozes.answer_words(clozes)]
+        weights = np.ones(len(clozes), np.float32) if self._weights is None else self._weights[clozes]
+        return Examples(batch, answers, weights, clozes.astype(np.int32))
 
-        answers = self.prepared.vocabulary.answer_of[self.prepared.clozes.answer_words(clozes)]
-        weights = (np.arange(len(clozes)) < size) * (1 if self._weights is None else self._weights[clozes])
-        return Examples(batch, answers, weights.astype(np.float32), clozes.astype(np.int32))
+    def gather(self, chunk: Chunk, sentences: Int[Array, " sentences"]) -> Examples:
+        """On the device: one shard, from its row of `self.sentences`."""
+        firsts = take(chunk.sentence_clozes, jnp.maximum(sentences, 0))
+        blanks = jnp.where(sentences >= 0, take(chunk.sentence_clozes, sentences + 1) - firsts, 0)
+        ends, slots = jnp.cumsum(blanks), jnp.arange(self._capacity, dtype=jnp.int32)
+        is_real = slots < ends[-1]
+        owners = jnp.minimum(jnp.searchsorted(ends, slots, "right", method="scan_unrolled"), len(sentences) - 1)
+        clozes = jnp.where(is_real, take(firsts + blanks - ends, owners) + slots, 0)
+
+        examples = jax.tree.map(lambda rows: take(rows, clozes), chunk.examples)
+        before, after = (take(side, clozes).astype(jnp.int32) for side in (chunk.before, chunk.after))
+        shard = Shard(chunk.tokens, take(chunk.blanks, clozes), before, after, owners, is_real, len(sentences))
+        inputs = {name: self._collators[name].pack(rows, shard) for name, rows in examples.batch.inputs.items()}
+        weights = jnp.where(is_real, examples.weights, 0)
+        return examples.replace(batch=examples.batch.replace(inputs=inputs), weights=weights)
+
+
+def _lengths(prepared: Prepared, sentences: np.ndarray) -> np.ndarray:
+    firsts = prepared.sentence_clozes[sentences]
+    return prepared.clozes.before[firsts] + prepared.clozes.after[firsts] + 1
+
+
+def _write(start: int, array: np.ndarray, rows: np.ndarray) -> None:
+    array[start : start + len(rows)] = rows

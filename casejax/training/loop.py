@@ -1,4 +1,4 @@
-"""The training loop: resumable at any step, and keeping each stage's best weights on dev."""
+"""The training loop: resumable after any dispatch, and keeping each stage's best weights on dev."""
 
 import contextlib
 import dataclasses
@@ -15,45 +15,23 @@ from jax.sharding import Mesh
 
 from casejax.data.tables import TableIndex
 from casejax.errors import Interrupted, TrainingError
-from casejax.model.batch import Examples
 from casejax.model.params import Params
 from casejax.run.checkpoints import Checkpoints, Position
 from casejax.run.metrics import Metrics
 from casejax.run.trees import fill_tree
-from casejax.support import parallel
 from casejax.support.progress import log, progress
-from casejax.training.batches import Batches
+from casejax.training.feed import feed
 from casejax.training.mesh import (
     all_hosts_or_none,
     is_leader,
-    local_shards,
     on_any_host,
     replicated,
-    sharded,
     wait_for_all_hosts,
 )
 from casejax.training.stages import Curriculum, with_trained
-from casejax.training.step import State, init_state, make_step
+from casejax.training.step import State, init_state, make_steps
 
 _STEPS_PER_RECORD = 100
-_STEPS_PER_VOTE = 10
-_CLOZES_PER_THREAD = 1500
-
-
-def load_batches(batches: Batches, mesh: Mesh, first: int = 0) -> Iterator[Examples]:
-    """This host's shards of each batch from `first` on, built ahead of the device."""
-    own = local_shards(mesh)
-
-    def build(step: int) -> Examples:
-        shards = [batches.shard(step, index) for index in own]
-        stacked = jax.tree.map(lambda *parts: np.stack(parts), *shards)
-        # For one device, the jitted step's own transfer is several times cheaper than `device_put`.
-        return sharded(stacked, mesh) if mesh.size > 1 else stacked
-
-    # Threads share the interpreter lock, so more than one pays only when the arrays are large.
-    workers = int(np.clip(min(batches.sizes[0] // _CLOZES_PER_THREAD, parallel.cores() // 2), 1, 4))
-    with parallel.threads(workers) as map_steps:
-        yield from map_steps(build, range(first, batches.steps))
 
 
 @dataclasses.dataclass
@@ -82,31 +60,32 @@ class Trainer:
 
     def _train_stage(self, name: str, best: Any, position: Position, saved: dict, stop: threading.Event) -> Params:
         """From the weights `best`, or from the `saved` arrays if there are any. It advances `position`."""
-        batches, config = self.curriculum.plan(name, self.index, self.mesh.size)
+        batches, config = self.curriculum.set_up(name, self.index, self.mesh.size)
         state = init_state(best, config)
         if saved:
             log.info("carrying on from step %d of %s", position.step, name)
             state, best = fill_tree((state, best), saved)
         # The step donates its state, which must therefore share no memory with `best`.
         state, tables = replicated((jax.tree.map(np.array, state), self.index.tables), self.mesh)
-        step = make_step(config, self.mesh)
+        steps = make_steps(batches, config, self.mesh)
         losses: list[jax.Array] = []
+        recorded_step = position.step
         last_record = last_save = time.monotonic()
 
         with progress(name, batches.sizes.sum(), "clozes", batches.sizes[: position.step].sum()) as advance:
-            for examples in load_batches(batches, self.mesh, position.step):
-                state, loss = step(state, tables, examples)
-                losses.append(loss)
-                advance(batches.sizes[position.step])
-                position.step += 1
-                # Reading a loss some steps late keeps the device busy and bounds how far the host runs ahead.
-                self._check(losses[-3:][0], name, position)
-                is_stopping = _hosts_agree_to_stop(stop, position.step)
+            for chunk, sentences in feed(batches, self.mesh, position.step):
+                state, dispatch_losses = steps(state, tables, chunk, sentences)
+                losses.append(dispatch_losses)
+                # Waiting for the dispatch before this one keeps the devices busy, and the host from running ahead.
+                self._check(np.mean(jax.device_get(losses[-2:][0])), name, position)
+                advance(batches.sizes[position.step : position.step + len(sentences)].sum())
+                position.step += len(sentences)
+                is_stopping = on_any_host(stop.is_set())
 
                 epoch, into_epoch = divmod(position.step, batches.steps_per_epoch)
-                if not into_epoch or len(losses) == _STEPS_PER_RECORD:
+                if not into_epoch or position.step - recorded_step >= _STEPS_PER_RECORD:
                     mean_loss = self._check(np.mean(jax.device_get(losses)), name, position)
-                    clozes = int(batches.sizes[position.step - len(losses) : position.step].sum())
+                    clozes = int(batches.sizes[recorded_step : position.step].sum())
                     record = {"loss": mean_loss, "clozes_per_second": clozes / (time.monotonic() - last_record)}
                     if not into_epoch:
                         params = jax.tree.map(np.array, state.params)
@@ -115,7 +94,7 @@ class Trainer:
                         if position.best is None or dev >= position.best:
                             position.best, best = dev, params
                     self.metrics.write(name, position.earlier_steps + position.step, record)
-                    losses, last_record = [], time.monotonic()
+                    losses, recorded_step, last_record = [], position.step, time.monotonic()
 
                 is_due = time.monotonic() - last_save >= self.curriculum.config.checkpoint_seconds
                 if is_stopping or is_due or position.step == batches.steps:
@@ -141,12 +120,6 @@ class Trainer:
                 f"{self.checkpoints.folder} is from before that. Train again elsewhere, with a lower learning rate"
             )
         return number
-
-
-def _hosts_agree_to_stop(stop: threading.Event, step: int) -> bool:
-    if jax.process_count() > 1 and step % _STEPS_PER_VOTE:
-        return False
-    return on_any_host(stop.is_set())
 
 
 @contextlib.contextmanager

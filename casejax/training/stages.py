@@ -14,9 +14,10 @@ from casejax.model.sparse import Channel
 from casejax.run.trees import named_arrays, path_name
 from casejax.systems import channels
 from casejax.systems.weights import Blueprint
-from casejax.training.batches import Batches, inverse_tag_frequency, schedule
+from casejax.training.batches import Batches, chunk_size
 from casejax.training.hardware import resolve_precision
 from casejax.training.optimizer import halving_schedule, linear_schedule, rate_multipliers
+from casejax.training.schedule import make_schedule, rotating_samples
 from casejax.training.step import StepConfig
 
 POSTS, FINETUNE = "posts", "fine-tuning"
@@ -71,21 +72,30 @@ class Curriculum:
         """The clozes of posts that `finetune_mix` asks for in an epoch."""
         return round(self.config.finetune_mix * sum(map(self.prepared.size, self.question_sources())))
 
-    def plan(self, stage: str, index: TableIndex, shards: int) -> tuple[Batches, StepConfig]:
+    def _sentences(self, stage: str, epochs: int, random: np.random.Generator) -> list[np.ndarray]:
+        """Those of each epoch."""
+        prepared, posts = self.prepared, self.prepared.sentences("posts")
+        if stage == POSTS:
+            return [posts] * epochs
+        questions = np.concatenate([prepared.sentences(source) for source in self.question_sources()])
+        share = max(self.mixed_in_posts(), self.config.finetune_posts) / max(prepared.size("posts"), 1)
+        return [np.append(questions, sample) for sample in rotating_samples(posts, share, epochs, random)]
+
+    def set_up(self, stage: str, index: TableIndex, devices: int) -> tuple[Batches, StepConfig]:
         prepared, config, blueprint = self.prepared, self.config, self.blueprint_of(stage)
         if stage == POSTS:
             epochs, rate, dropout_rate = config.epochs, config.learning_rate, config.dropout
             batch_size, seed = config.batch_size, 2 * config.seed
-            questions, posts = np.zeros(0, np.int32), prepared.size("posts")
         else:
             epochs, rate, dropout_rate = config.finetune_epochs, config.finetune_learning_rate, config.finetune_dropout
             batch_size, seed = config.finetune_batch_size or config.batch_size, 2 * config.seed + 1
-            questions = np.concatenate([prepared.sentences(source) for source in self.question_sources()])
-            posts = min(max(self.mixed_in_posts(), config.finetune_posts), prepared.size("posts"))
 
-        sentences = schedule(prepared, questions, posts, epochs, batch_size, seed, blueprint.encoders.values())
+        random, channels = np.random.default_rng(seed), self.channels_of(stage)
+        sentences = self._sentences(stage, epochs, random)
+        size = chunk_size(prepared, channels, prepared.largest_group(sentences[0]))
+        schedule = make_schedule(prepared, sentences, batch_size, size, blueprint.encoders.values(), random)
         weights = inverse_tag_frequency(prepared) if config.tag_weights else None
-        batches = Batches(prepared, sentences, shards, blueprint.encoders, self.channels_of(stage), index, weights)
+        batches = Batches(prepared, schedule, devices, blueprint.encoders, channels, index, weights)
         is_halving = stage == POSTS and config.schedule == "halving"
         shapes: Any = blueprint.shapes()
         return batches, StepConfig(
@@ -112,3 +122,14 @@ def with_trained(params: Params, trained: Params) -> Params:
         return weight
 
     return jax.tree.map_with_path(updated, params)
+
+
+def inverse_tag_frequency(prepared: Prepared) -> np.ndarray:
+    """Loss weights: the mean over a post's tags of 1 / the tag's clozes, scaled to average 1. Other clozes have 1."""
+    tags = prepared.clozes.tags[: prepared.size("posts")]
+    tagged = (tags[:, 0] > 0).nonzero()[0]
+    tags = tags[tagged]
+    inverse = ((tags > 0) / np.bincount(tags.ravel())[tags]).sum(1) / (tags > 0).sum(1)
+    weights = np.ones(len(prepared.clozes.blanks), np.float32)
+    weights[tagged] = inverse * len(inverse) / inverse.sum()
+    return weights

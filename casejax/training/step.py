@@ -1,4 +1,4 @@
-"""One jitted, donated step: the fused loss, its gradient over all devices, and the update."""
+"""The train step: the fused loss, its gradient over all devices, and the update; and a jitted scan of many steps."""
 
 import dataclasses
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from casejax.model.backends.compiler import compiler_options
 from casejax.model.batch import Examples
 from casejax.model.case import LanguageModel
 from casejax.model.sparse import Tables
+from casejax.training.batches import Batches, Chunk
 from casejax.training.gradients import for_training
 from casejax.training.loss import cloze_loss, tokens_of, word_vectors
 from casejax.training.mesh import AXIS
@@ -50,8 +51,22 @@ def init_state(params: LanguageModel, config: StepConfig) -> State:
     return State(params, config.optimizer.init(params), sums, jnp.zeros((), jnp.int32))
 
 
-def make_step(config: StepConfig, mesh: Mesh) -> Callable[[State, Tables, Examples], tuple[State, Float[Array, ""]]]:
-    """The step returns the new state and the mean loss. Each array of its examples leads with a device axis."""
+def make_steps(
+    batches: Batches, config: StepConfig, mesh: Mesh
+) -> Callable[[State, Tables, Chunk, Int[Array, "steps devices sentences"]], tuple[State, Float[Array, " steps"]]]:
+    """A function that trains on rows of `batches.sentences`. It donates the state, and returns each step's loss."""
+    step = _make_step(config, mesh)
+
+    def steps(state: State, tables: Tables, chunk: Chunk, sentences: Array) -> tuple[State, Array]:
+        return jax.lax.scan(lambda state, shard: step(state, tables, batches.gather(chunk, shard[0])), state, sentences)
+
+    copied, split = jax.P(), jax.P(None, AXIS)
+    specs: Any = {"in_specs": (copied, copied, copied, split), "out_specs": copied, "check_vma": False}
+    return jax.jit(jax.shard_map(steps, mesh=mesh, **specs), donate_argnums=0, compiler_options=compiler_options())
+
+
+def _make_step(config: StepConfig, mesh: Mesh) -> Callable[[State, Tables, Examples], tuple[State, Float[Array, ""]]]:
+    """As each device runs it, on its own shard."""
     adam_on_words = bool(config.multipliers.words)
 
     def over_devices(collective: Callable, tree: Any) -> Any:
@@ -68,8 +83,7 @@ def make_step(config: StepConfig, mesh: Mesh) -> Callable[[State, Tables, Exampl
         """A frozen weight's gradient is never read, so the compiler drops the work behind it."""
         return over_devices(jax.lax.psum, gradient) if multiplier else jnp.zeros_like(gradient)
 
-    def step(state: State, tables: Tables, shard: Examples) -> tuple[State, Array]:
-        examples = jax.tree.map(lambda x: x[0], shard)
+    def step(state: State, tables: Tables, examples: Examples) -> tuple[State, Array]:
         examples = examples.replace(weights=examples.weights / over_devices(jax.lax.psum, examples.weights.sum()))
         loss, (gradients, vector_gradients) = jax.value_and_grad(loss_of, (0, 1))(
             state.params, word_vectors(state.params, examples.batch), tables, examples, state.step
@@ -88,6 +102,4 @@ def make_step(config: StepConfig, mesh: Mesh) -> Callable[[State, Tables, Exampl
                 words, sums = row_adagrad(words, sums, rows, row_gradients, rate)
         return State(params.replace(words=words), optimizer, sums, state.step + 1), over_devices(jax.lax.psum, loss)
 
-    copied, split = jax.P(), jax.P(AXIS)
-    on_mesh = jax.shard_map(step, mesh=mesh, in_specs=(copied, copied, split), out_specs=copied, check_vma=False)
-    return jax.jit(on_mesh, donate_argnums=0, compiler_options=compiler_options())
+    return step

@@ -1,7 +1,5 @@
 """Each encoder against plain NumPy, one question and one step at a time."""
 
-import copy
-
 import jax
 import numpy as np
 import pytest
@@ -11,8 +9,8 @@ from casejax.baselines.gated_attention import UNREAD_PROBABILITY
 from casejax.data.clozes import context_of
 from casejax.model.batch import Batch
 from casejax.sources.records import Question
-from casejax.training.batches import Batches, schedule
 from casejax.training.loss import states_from_vectors, word_vectors
+from tests.toy import batches_of, shards_of, with_other_answer
 
 TAGS = ("django", "python", "orm")
 QUESTION = Question("it is written in ___ with a proxy", TAGS)
@@ -123,9 +121,7 @@ def test_gated_attention(untrained, name):
 
 
 def training_batch(model, prepared, sentences):
-    return Batches(prepared, schedule(prepared, sentences, 0, 1, 999, 0), 1, model.collators, (), model.index).shard(
-        0, 0
-    )
+    return next(shards_of(batches_of(model, prepared, sentences, 999)))
 
 
 def asked_batch(model, prepared, clozes, tags=None):
@@ -137,8 +133,13 @@ def asked_batch(model, prepared, clozes, tags=None):
 @pytest.mark.parametrize("name", ["case-ae", "case-se", "bigru-pt-1", "bigru-pt-5", "cbigru", "window"])
 def test_training_rows_give_the_same_states_and_hide_each_blank(untrained, prepared, name):
     model, sentences = untrained(name)[0], np.append(prepared.sentences("posts"), prepared.sentences("questions"))
-    examples, tags = training_batch(model, prepared, sentences), None
-    clozes, packed = examples.ids, states(model.params, examples.batch)
+    batches, tags = batches_of(model, prepared, sentences, 999), None
+    gather = jax.jit(batches.gather)
+    examples = gather(batches.lay_out(0), batches.sentences[0, 0])
+    clozes, packed = (
+        np.asarray(examples.ids[: batches.sizes[0]]),
+        states(model.params, examples.batch)[: batches.sizes[0]],
+    )
     if name == "cbigru":
         owners, tags = prepared.sentence_clozes.searchsorted(clozes, "right") - 1, prepared.clozes.tags[clozes]
         tags = np.array([[np.resize(own[own > 0], owner + 1)[-1]] for own, owner in zip(tags, owners, strict=True)])
@@ -147,10 +148,8 @@ def test_training_rows_give_the_same_states_and_hide_each_blank(untrained, prepa
     )
 
     for place, cloze in enumerate(clozes):
-        changed = copy.copy(prepared)
-        changed.clozes = prepared.clozes._replace(tokens=prepared.clozes.tokens.copy())
-        changed.clozes.tokens[prepared.clozes.blanks[cloze]] = prepared.vocabulary.numbers["written"]
-        after = states(model.params, training_batch(model, changed, sentences).batch)
+        batches.prepared = with_other_answer(prepared, cloze, "written")
+        after = states(model.params, gather(batches.lay_out(0), batches.sentences[0, 0]).batch)
         np.testing.assert_array_equal(np.asarray(after)[place], np.asarray(packed)[place])
 
 

@@ -1,15 +1,11 @@
-import copy
-
 import jax
 import numpy as np
 import pytest
 
 from casejax.data.clozes import context_of
-from casejax.encoders.base import Shard
 from casejax.pretrained.bert import Bert
 from casejax.pretrained.collator import MOST_PIECES
-from casejax.training.batches import Batches, schedule
-from tests.toy import untrained_model
+from tests.toy import batches_of, shards_of, untrained_model, with_other_answer
 
 at_masks = jax.jit(Bert.at_masks)
 
@@ -51,32 +47,24 @@ def test_rows_fit_the_texts_unless_the_context_is_full_width(assembled):
 @pytest.mark.parametrize("shards", [1, 12])
 def test_packed_equals_unpacked(assembled, shards):
     model, prepared = assembled
-    sentences = schedule(prepared, np.zeros(0, np.int32), prepared.size("posts"), 1, 16, 0)
-    batches = Batches(prepared, sentences, shards, model.collators, (), model.index)
-    every = [batches.shard(step, index) for step in range(batches.steps) for index in range(shards)]
-    assert len({str(jax.tree.map(np.shape, examples)) for examples in every}) == 1
+    every = list(shards_of(batches_of(model, prepared, prepared.sentences("posts"), 16, shards)))
     bert, encoder = model.params.encoders["pretrained"], model.collators["pretrained"]
     for examples in every[0], every[-1]:
         context = context_of(prepared.clozes, examples.ids, prepared.vocabulary)
         packed, alone = examples.batch.inputs["pretrained"], encoder.collate(context, 4)
-        np.testing.assert_allclose(at_masks(bert, packed), at_masks(bert, alone), atol=1e-5)
+        found, is_real = np.asarray(at_masks(bert, packed)), examples.weights > 0
+        assert np.isfinite(found).all()
+        np.testing.assert_allclose(found[is_real], at_masks(bert, alone)[is_real], atol=1e-5)
 
 
 def test_the_blanked_word_changes_nothing(assembled):
     model, prepared = assembled
-    sentences = np.arange(6)
-    clozes = np.arange(prepared.sentence_clozes[6])
-    shard = Shard(sentences, clozes, prepared.sentence_clozes.searchsorted(clozes, side="right") - 1)
-    changed = copy.copy(prepared)
-    changed.clozes = prepared.clozes._replace(tokens=prepared.clozes.tokens.copy())
-    first = (np.diff(shard.owners) == 0).nonzero()[0][0]
-    changed.clozes.tokens[changed.clozes.blanks[first]] = model.vocabulary.numbers["quick"]
+    first = prepared.sentence_clozes[(np.diff(prepared.sentence_clozes) > 1).argmax()]
+    sentences = prepared.sentence_clozes.searchsorted([first])
     before, after = (
-        at_masks(
-            model.params.encoders["pretrained"],
-            model.collators["pretrained"].training_collator(each, sentences[None])(shard),
-        )
-        for each in (prepared, changed)
+        at_masks(model.params.encoders["pretrained"], examples.batch.inputs["pretrained"])
+        for each in (prepared, with_other_answer(prepared, first, "quick"))
+        for examples in shards_of(batches_of(model, each, sentences, 99))
     )
-    np.testing.assert_allclose(before[first], after[first], atol=1e-5)
-    assert abs(before[first + 1] - after[first + 1]).max() > 1e-3, "the sentence's other blank does read that word"
+    np.testing.assert_allclose(before[0], after[0], atol=1e-5)
+    assert abs(before[1] - after[1]).max() > 1e-3, "the sentence's other blank does read that word"

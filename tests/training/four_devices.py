@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import casejax
-from casejax.training.loop import load_batches
+from casejax.training.feed import feed
 from casejax.training.mesh import make_mesh, replicated
 from casejax.training.stages import FINETUNE
-from casejax.training.step import init_state, make_step
+from casejax.training.step import init_state, make_steps
 from tests.reference import shaken
 from tests.toy import LIBRARIES, settings_for, untrained_model
 
@@ -27,11 +27,11 @@ def test_one_and_four_devices_take_the_same_step_dropout_included(setup):
     model, curriculum, _ = setup
     results = []
     for devices in 1, 4:
-        mesh, (batches, config) = make_mesh(jax.devices()[:devices]), curriculum.plan(FINETUNE, model.index, devices)
+        mesh, (batches, config) = make_mesh(jax.devices()[:devices]), curriculum.set_up(FINETUNE, model.index, devices)
         assert config.dropout_rate
-        (examples,) = load_batches(batches, mesh, batches.steps - 1)
+        chunk, sentences = next(feed(batches, mesh))
         state = replicated(jax.tree.map(np.array, init_state(model.params, config)), mesh)
-        state, loss = make_step(config, mesh)(state, replicated(model.tables, mesh), examples)
+        state, loss = make_steps(batches, config, mesh)(state, replicated(model.tables, mesh), chunk, sentences[:1])
         # Adam's moments hold the gradient, whose rounding the first update would magnify to its sign.
         results.append((loss, state.optimizer, state.params.words, state.adagrad_sums))
     jax.tree.map(lambda one, four: np.testing.assert_allclose(one, four, rtol=1e-3, atol=1e-5), *results)

@@ -1,4 +1,3 @@
-import copy
 import dataclasses
 
 import jax
@@ -9,18 +8,20 @@ from casejax.data.clozes import context_of
 from casejax.data.counts import counted_keys
 from casejax.data.keys import KEYS
 from casejax.model.gated import Gated, linear_log1p
+from casejax.training.feed import feed
 from casejax.training.gradients import for_training
 from casejax.training.loss import cloze_loss, states_from_vectors, word_vectors
+from casejax.training.mesh import make_mesh
 from casejax.training.stages import FINETUNE
 from tests.reference import dense_table, shaken
-from tests.toy import settings_for, untrained_model
+from tests.toy import settings_for, shards_of, untrained_model, with_other_answer
 
 
 @pytest.fixture(scope="module")
 def setup(toy):
     model, curriculum = untrained_model(settings_for(toy, "case-gated"))
     model.params = shaken(model.params, scale=0.1)
-    return model, curriculum, curriculum.plan(FINETUNE, model.index, 1)[0]
+    return model, curriculum, list(shards_of(curriculum.set_up(FINETUNE, model.index, 1)[0]))
 
 
 @jax.jit
@@ -33,17 +34,35 @@ def with_nothing_left_out(batch):
     return batch.replace(lookups={name: lookup.replace(left_out=None) for name, lookup in batch.lookups.items()})
 
 
-def test_an_epoch_holds_every_cloze_once_in_one_shape(setup):
-    _, curriculum, batches = setup
-    shards = [batches.shard(step, 0) for step in range(batches.steps)]
-    assert len({str(jax.tree.map(np.shape, shard)) for shard in shards}) == 1
+def test_an_epoch_holds_every_cloze_once(setup):
+    _, curriculum, shards = setup
     seen = np.concatenate([shard.ids[shard.weights > 0] for shard in shards])
     assert sorted(seen) == list(range(len(curriculum.prepared.clozes.blanks)))
 
 
+def test_a_corpus_that_comes_in_chunks_gives_each_cloze_the_same_logits(setup, monkeypatch):
+    def by_cloze(shards):
+        ids = np.concatenate([shard.ids[shard.weights > 0] for shard in shards])
+        logits = [logits_of(model.params, model.tables, shard.batch)[shard.weights > 0] for shard in shards]
+        return np.concatenate(logits)[ids.argsort()]
+
+    model, curriculum, whole = setup
+    monkeypatch.setattr("casejax.training.batches._CHUNK_BYTES", 500_000)
+    monkeypatch.setattr("casejax.training.batches._SENTENCES_AT_ONCE", 100)
+    batches = curriculum.set_up(FINETUNE, model.index, 1)[0]
+    assert len(batches.chunks) > 1
+    np.testing.assert_allclose(by_cloze(list(shards_of(batches))), by_cloze(whole), atol=1e-4)
+
+    resumed = list(feed(batches, make_mesh(jax.devices()), batches.steps_per_chunk))
+    np.testing.assert_array_equal(resumed[0][0].tokens, batches.lay_out(1).tokens)
+    np.testing.assert_array_equal(
+        np.concatenate([rows for _, rows in resumed]), batches.sentences[batches.steps_per_chunk :]
+    )
+
+
 def test_the_train_steps_loss_and_gradients_are_autodiffs_of_one_example_for_each_blank(setup, optimised):
-    model, curriculum, batches = setup
-    packed, clozes = batches.shard(0, 0), curriculum.prepared.clozes
+    model, curriculum, shards = setup
+    packed, clozes = shards[0], curriculum.prepared.clozes
     assert len(set(clozes.blanks[packed.ids] - clozes.before[packed.ids])) < packed.weights.sum()
     apart = model._batch(context_of(clozes, packed.ids, model.vocabulary)).replace(lookups=packed.batch.lookups)
 
@@ -60,14 +79,12 @@ def test_the_train_steps_loss_and_gradients_are_autodiffs_of_one_example_for_eac
 
 
 def test_the_word_under_a_blank_cannot_reach_its_own_logits(setup):
-    model, curriculum, batches = setup
-    before = batches.shard(0, 0)
-    prepared = copy.copy(curriculum.prepared)
-    prepared.clozes = prepared.clozes._replace(tokens=prepared.clozes.tokens.copy())
-    prepared.clozes.tokens[prepared.clozes.blanks[before.ids[1]]] = model.vocabulary.numbers["widget7"]
+    model, curriculum, shards = setup
+    before = shards[0]
+    prepared = with_other_answer(curriculum.prepared, before.ids[1], "widget7")
     context = context_of(prepared.clozes, slice(None), model.vocabulary)
     prepared.keys = lambda kinds: {kind: KEYS[kind](context) for kind in kinds}
-    after = dataclasses.replace(curriculum, prepared=prepared).plan(FINETUNE, model.index, 1)[0].shard(0, 0)
+    after = next(shards_of(dataclasses.replace(curriculum, prepared=prepared).set_up(FINETUNE, model.index, 1)[0]))
 
     old, new = (logits_of(model.params, model.tables, with_nothing_left_out(shard.batch)) for shard in (before, after))
     assert after.answers[1] != before.answers[1]
@@ -78,9 +95,8 @@ def test_the_word_under_a_blank_cannot_reach_its_own_logits(setup):
 @pytest.mark.parametrize("name", ["case-gated", "case-cc"])
 def test_leaving_out_equals_counting_again_without_the_example(toy, name):
     model, curriculum = untrained_model(settings_for(toy, name))
-    prepared, batches = curriculum.prepared, curriculum.plan(FINETUNE, model.index, 1)[0]
-    shards = (batches.shard(step, 0) for step in range(batches.steps))
-    shard = max(shards, key=lambda shard: len(set(shard.batch.kinds)))
+    prepared, batches = curriculum.prepared, curriculum.set_up(FINETUNE, model.index, 1)[0]
+    shard = max(shards_of(batches), key=lambda shard: len(set(shard.batch.kinds)))
     words = prepared.clozes.answer_words(slice(None))
     context = context_of(prepared.clozes, slice(None), model.vocabulary)
     table, lookup = dense_table(model.tables.stacks["counts"]), shard.batch.lookups["counts"]
@@ -104,8 +120,8 @@ def test_leaving_out_equals_counting_again_without_the_example(toy, name):
 
 
 def test_the_gated_model_leaves_out_counts_at_their_tables_weights(setup):
-    model, _, batches = setup
-    batch = batches.shard(0, 0).batch
+    model, _, shards = setup
+    batch = shards[0].batch
     lookup, names = batch.lookups["counts"], [channel.name for channel in model.channels]
     weights = np.asarray(model.tables.answer_weights)[[names.index(name) for name in lookup.channels]]
     counts = (dense_table(model.tables.stacks["counts"])[lookup.rows] / weights).round()

@@ -7,10 +7,10 @@ import pytest
 import casejax
 from casejax.model.backends import compiler
 from casejax.training import hardware
-from casejax.training.loop import load_batches
+from casejax.training.feed import feed
 from casejax.training.mesh import make_mesh
 from casejax.training.stages import FINETUNE
-from casejax.training.step import init_state, make_step
+from casejax.training.step import init_state, make_steps
 from casejax.training.train import train
 from tests.reference import shaken
 from tests.toy import finish, settings_for, start, untrained_model
@@ -24,10 +24,10 @@ def test_on_four_devices():
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_the_step_and_predict_lower_for_accelerators(toy, platform):
     model, curriculum = untrained_model(settings_for(toy, "case-gated", precision="bfloat16"))
-    mesh, (batches, config) = make_mesh(jax.devices()), curriculum.plan(FINETUNE, model.index, 1)
-    (examples,) = load_batches(batches, mesh, batches.steps - 1)
-    step = jax.export.export(make_step(config, mesh), platforms=[platform])
-    assert "bf16" in step(init_state(model.params, config), model.tables, examples).mlir_module()
+    mesh, (batches, config) = make_mesh(jax.devices()), curriculum.set_up(FINETUNE, model.index, 1)
+    chunk, sentences = next(feed(batches, mesh))
+    step = jax.export.export(make_steps(batches, config, mesh), platforms=[platform])
+    assert "bf16" in step(init_state(model.params, config), model.tables, chunk, sentences).mlir_module()
     predict = jax.export.export(casejax.predict, platforms=[platform])(
         model.params, model.tables, model.encode(["___"])
     )
@@ -38,13 +38,13 @@ def test_an_accelerators_step_and_predict_give_the_values_of_a_cpus(toy, as_acce
     monkeypatch.setattr("casejax.model.backends.sparse_rows._CHUNK", 2)
     monkeypatch.setattr("casejax.model.backends.sweeps._TEXTS_PER_BLOCK", 2)
     model, curriculum = untrained_model(settings_for(toy, "case-gated"))
-    mesh, (batches, config) = make_mesh(jax.devices()), curriculum.plan(FINETUNE, model.index, 1)
-    (examples,) = load_batches(batches, mesh, batches.steps - 1)
+    mesh, (batches, config) = make_mesh(jax.devices()), curriculum.set_up(FINETUNE, model.index, 1)
+    chunk, sentences = next(feed(batches, mesh))
     params, batch = shaken(model.params, scale=0.1), model.encode(["a ___", "it is written in ___ too", "___"], "libaa")
     assert len(model.tables.stacks["counts"].dense) > 1
 
     def results():
-        state, loss = make_step(config, mesh)(init_state(params, config), model.tables, examples)
+        state, loss = make_steps(batches, config, mesh)(init_state(params, config), model.tables, chunk, sentences[:1])
         return loss, state.optimizer, jax.jit(lambda params: params.logits(model.tables, batch))(params)
 
     on_cpu = results()
@@ -69,17 +69,17 @@ def test_a_compiler_option_that_xla_does_not_know_is_dropped(monkeypatch):
 def test_a_run_compiles_its_step_once_a_stage(toy, tmp_path, caplog):
     with jax.log_compiles(), caplog.at_level(logging.WARNING):
         train(settings_for(toy, "case-cc", epochs=2, finetune_epochs=2), tmp_path)
-    assert sum(record.getMessage().startswith("Compiling jit(step)") for record in caplog.records) == 2
+    assert sum(record.getMessage().startswith("Compiling jit(steps)") for record in caplog.records) == 2
 
 
 def test_the_step_donates_its_state_and_exact_word_updates_also_learn(toy):
     model, curriculum = untrained_model(settings_for(toy, "bigru", word_updates="all", finetune_epochs=16))
-    mesh, (batches, config) = make_mesh(jax.devices()), curriculum.plan(FINETUNE, model.index, 1)
-    words, step = np.array(model.params.words), make_step(config, mesh)
+    mesh, (batches, config) = make_mesh(jax.devices()), curriculum.set_up(FINETUNE, model.index, 1)
+    words, step = np.array(model.params.words), make_steps(batches, config, mesh)
     state, losses = init_state(model.params, config), []
-    for examples in load_batches(batches, mesh):
-        old, (state, loss) = state, step(state, model.tables, examples)
-        losses.append(loss)
+    for chunk, sentences in feed(batches, mesh):
+        old, (state, dispatch_losses) = state, step(state, model.tables, chunk, sentences)
+        losses += dispatch_losses.tolist()
     assert old.params.words.is_deleted()
     assert losses[-1] < 0.8 * losses[0]
     assert not np.allclose(state.params.words, words)

@@ -1,0 +1,28 @@
+"""What the host does while the devices train: it sends them chunks, and the sentence numbers of each dispatch."""
+
+import itertools
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+from jax.sharding import Mesh, NamedSharding
+
+from casejax.training.batches import Batches, Chunk
+from casejax.training.mesh import AXIS, replicated
+
+
+def feed(batches: Batches, mesh: Mesh, first_step: int = 0) -> Iterator[tuple[Chunk, jax.Array]]:
+    """Each dispatch's chunk and sentences, on the devices. The next chunk is laid out while this one is in use."""
+    dispatches = range(first_step, batches.steps, batches.steps_per_dispatch)
+    visits = [(number, list(steps)) for number, steps in itertools.groupby(dispatches, batches.chunk_of)]
+    by_device = NamedSharding(mesh, jax.P(None, AXIS))
+    with ThreadPoolExecutor(1) as pool:
+        upcoming = (pool.submit(batches.lay_out, number) for number, _ in visits)
+        ahead = next(upcoming, None)
+        for _, steps in visits:
+            assert ahead
+            chunk = replicated(ahead.result(), mesh)
+            ahead = next(upcoming, None)
+            for step in steps:
+                sentences = batches.sentences[step : step + batches.steps_per_dispatch]
+                yield chunk, jax.make_array_from_callback(sentences.shape, by_device, sentences.__getitem__)

@@ -1,0 +1,80 @@
+"""Which sentences are in each batch. It depends on the seed, and not on the number of devices."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from casejax.data.packing import balance, stratify
+from casejax.data.prepared import Prepared
+from casejax.encoders.base import Encoder
+
+_BLOCKS_PER_CHUNK = 256
+
+
+class Schedule(NamedTuple):
+    """A *chunk* is the part of the corpus that the devices hold at one time. An epoch goes through each in turn."""
+
+    chunks: list[np.ndarray]
+    """The sentences of each, in order."""
+    batches: np.ndarray
+    """[epochs, chunks, dispatches, steps, sentences]: places in the chunk, then -1."""
+
+
+def rotating_samples(sentences: np.ndarray, share: float, epochs: int, random: np.random.Generator) -> list[np.ndarray]:
+    """A share of the sentences for each epoch, which takes up where the one before left off."""
+    if share >= 1:
+        return [sentences] * epochs
+    shuffled, size = random.permutation(sentences), round(share * len(sentences))
+    return [shuffled.take(np.arange(epoch * size, (epoch + 1) * size), mode="wrap") for epoch in range(epochs)]
+
+
+def make_schedule(
+    prepared: Prepared,
+    epochs: Sequence[np.ndarray],
+    batch_size: int,
+    chunk_size: int,
+    encoders: Collection[Encoder],
+    random: np.random.Generator,
+) -> Schedule:
+    """`epochs` has the sentences of each. The two sizes are numbers of clozes, and are met roughly."""
+    blanks = np.diff(prepared.sentence_clozes).astype(np.int16)
+    is_in_epoch = np.zeros((len(epochs), len(blanks)), bool)
+    for epoch, sentences in enumerate(epochs):
+        is_in_epoch[epoch, sentences] = True
+    used = is_in_epoch.any(0).nonzero()[0].astype(np.int32)
+    chunks = _interleaved(used, -(-int(blanks[used].sum()) // chunk_size))
+
+    clozes = max(int(blanks[sentences].sum()) for sentences in epochs) / len(chunks)
+    fewest_sentences = min(int(is_in_epoch[:, chunk].sum(1).min()) for chunk in chunks)
+    wanted_steps = max(min(int(np.ceil(clozes / batch_size)), fewest_sentences), 1)
+    most_at_once = min((encoder.steps_per_dispatch for encoder in encoders), default=Encoder.steps_per_dispatch)
+    dispatches = -(-wanted_steps // most_at_once)
+    steps = wanted_steps // dispatches * dispatches
+    sizes = _sizes(prepared, blanks)
+
+    def batches_of(chunk: np.ndarray, is_in: np.ndarray) -> np.ndarray:
+        places = is_in[chunk].nonzero()[0].astype(np.int32)
+        for encoder in encoders:
+            if (costs := encoder.costs(prepared, chunk[places])) is not None:
+                return balance(places, costs, steps, random)
+        return stratify(places, sizes[chunk[places]], steps, random)
+
+    parts = [batches_of(chunk, is_in) for is_in in is_in_epoch for chunk in chunks]
+    batches = np.full((len(parts), steps, max(part.shape[1] for part in parts)), -1, np.int32)
+    for row, part in zip(batches, parts, strict=True):
+        row[:, : part.shape[1]] = part
+    return Schedule(chunks, batches.reshape(len(epochs), len(chunks), dispatches, steps // dispatches, -1))
+
+
+def _interleaved(sentences: np.ndarray, chunks: int) -> list[np.ndarray]:
+    """Each chunk samples the whole corpus, in blocks that are long enough to be read quickly."""
+    blocks = np.array_split(sentences, chunks * _BLOCKS_PER_CHUNK)
+    return [np.concatenate(blocks[chunk::chunks]) for chunk in range(chunks)]
+
+
+def _sizes(prepared: Prepared, blanks: np.ndarray) -> np.ndarray:
+    """Each sentence's blanks, then the lengths of its forward and backward segments, as one number to sort by."""
+    bounds, clozes = prepared.sentence_clozes, prepared.clozes
+    forward, backward = np.minimum(clozes.before[bounds[1:] - 1], 63), np.minimum(clozes.after[bounds[:-1]], 63)
+    return np.minimum(blanks, 15).astype(np.uint16) << 12 | (forward << 6 | backward).astype(np.uint16)

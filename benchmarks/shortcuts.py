@@ -40,6 +40,7 @@ def _plain_gather(words: jax.Array, tokens: jax.Array) -> jax.Array:
 SHORTCUTS = {
     "matmul": Shortcut("case-cc", "one question", "model.backends.products._is_with_a_vector", lambda a, b: False),
     "transpose": Shortcut("case-cc", "training", "model.backends.products.transpose", _plain_transpose),
+    "one_loop": Shortcut("case-cc", "training", "model.gru.both_directions", sweeps.one_direction_at_a_time),
     "sigmoid": Shortcut("case-cc", "bulk", "model.gru.sigmoid", jax.nn.sigmoid),
     "gather": Shortcut("case-cc", "bulk", "model.gru.gather_apart", _plain_gather),
     "blocks": Shortcut("case-cc", "bulk", "model.gru.in_blocks_of_like_length", sweeps.all_at_once),
@@ -47,7 +48,7 @@ SHORTCUTS = {
     "recompute": Shortcut("case-cc", "bulk", "model.predict.recompute", lambda x: x),
     "folding": Shortcut("case-cc", "bulk", "inference.dispatch.fold_word_vectors", lambda params: params),
     "vector_width": Shortcut("case-cc", "bulk", "inference.dispatch.compiler_options", dict),
-    "chunks": Shortcut("case-gated", "bulk", "model.backends.sparse_rows._CHUNK", 2**30),
+    "sparse_rows": Shortcut("case-gated", "bulk", "model.backends.sparse_rows._loop_pays", lambda *_: False),
 }
 
 
@@ -65,10 +66,13 @@ def work_of(shortcut: Shortcut, settings: Settings, is_plain: bool) -> Work:
 
     with in_its_form():
         options = dispatch.compiler_options()
-    ranker = jax.jit(functools.partial(dispatch._rank_packed), static_argnums=(4, 5, 6), compiler_options=options)
+
+    @functools.cache
+    def jitted(function: Any, *static: str) -> Any:
+        return jax.jit(functools.partial(function), static_argnames=("layout", *static), compiler_options=options)
 
     def patched() -> int:
-        with in_its_form(), mock.patch.object(dispatch, "_jitted", lambda: ranker):
+        with in_its_form(), mock.patch.object(dispatch, "_jitted", jitted):
             return work()
 
     return patched

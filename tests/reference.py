@@ -32,7 +32,7 @@ def dense_table(table):
     table = jax.device_get(table)
     counts = np.array(table.dense[table.dense_rows], np.float64)
     rows = np.repeat(np.arange(len(counts)), np.diff(table.starts))
-    counts[rows, table.answers[: len(rows)]] = table.values[: len(rows)]
+    counts[rows, table.answers.ravel()[: len(rows)]] = table.values.ravel()[: len(rows)]
     return counts
 
 

@@ -71,3 +71,13 @@ def test_columns_can_be_mapped_in_plain_words():
 
 def test_a_name_that_starts_with_a_tilde_is_a_file_unless_it_is_a_users_home():
     assert str(to_config({}).data.path("~backup.csv")) == "~backup.csv"
+
+
+def test_an_accelerator_gets_wider_batches_of_posts_where_the_corpus_leaves_enough_steps():
+    def steps(clozes, **train):
+        found = resolve({"model": {"name": "case-cc"}, "train": train}, CorpusSize(clozes, 30_000, 0), True).train
+        return found.batch_size, found.learning_rate, found.finetune_batch_size
+
+    assert steps(18_000_000) == (8192, 4e-3, 512)
+    assert steps(3_000_000, learning_rate=0.1) == (2048, 0.1, 512)
+    assert steps(500_000) == steps(18_000_000, batch_size=512) == (512, 1e-3, 0)

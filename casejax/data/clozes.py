@@ -21,6 +21,7 @@ LONGEST_SIDE = 64
 MOST_TAGS = 100
 FEWEST_TAG_SLOTS, MOST_TAG_SLOTS = 5, 12
 """Training keeps as many of a post's tags as any post has, within these bounds."""
+_SLOTS_FOR_MANY_TAGS = 24, MOST_TAGS
 _LONGEST_SIDE_CHARACTERS = 100 * LONGEST_SIDE
 _OWN_LEAD = re.compile(rf"\s*((?:\S+ ){{1,8}}?){LEAD}(?!\S)")
 
@@ -140,7 +141,8 @@ def clozes_of(
     lexicon, stored = vocabulary.lexicon, vocabulary.stored
     as_posts = as_posts or not stored.has_questions
     tokenized = (tokenize_question(question, lexicon, as_posts, window or LONGEST_SIDE) for question in questions)
-    return to_clozes(tokenized, vocabulary, [stored.tag_slots] if window else [1, stored.tag_slots])
+    tag_slots = [stored.tag_slots, *_SLOTS_FOR_MANY_TAGS]
+    return to_clozes(tokenized, vocabulary, tag_slots if window else [1, *tag_slots])
 
 
 def to_context(questions: Iterable[Question], vocabulary: Vocabulary, as_posts: bool = False) -> Context:

@@ -66,7 +66,7 @@ def _has_evidence(tables: Tables, batch: Batch, answers: np.ndarray) -> np.ndarr
     for stack, lookup in batch.lookups.items():
         table, rows = jax.device_get(tables.stacks[stack]), lookup.rows
         cells = table.starts[rows][..., None] + np.arange(table.width)
-        in_row = (cells < table.starts[rows + 1][..., None]) & (table.answers[cells] == answers[:, None, None])
+        in_row = (cells < table.starts[rows + 1][..., None]) & (table.answers.ravel()[cells] == answers[:, None, None])
         found |= in_row.any((1, 2)) | table.dense[table.dense_rows[rows], answers[:, None]].any(1)
     return found
 

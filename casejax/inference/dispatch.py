@@ -14,7 +14,7 @@ from casejax.inference.folding import fold_word_vectors
 from casejax.model.backends.compiler import compiler_options
 from casejax.model.batch import Batch
 from casejax.model.params import Params
-from casejax.model.predict import Ranking, best_answers
+from casejax.model.predict import Ranking, best_answers, predict
 from casejax.model.sparse import Tables
 from casejax.training.mesh import AXIS, make_mesh, replicated
 
@@ -25,20 +25,19 @@ _Layout = tuple[Any, tuple[tuple[tuple[int, ...], np.dtype], ...]]
 """A batch's tree, and each array's shape for one question and its type."""
 
 
-def rank_batch(
-    params: Params, tables: Tables, batch: Batch, top_k: int, right: np.ndarray | None = None, mesh: Mesh | None = None
-) -> Ranking:
-    """Starts the work and returns at once.
+def log_probs_of(params: Params, tables: Tables, batch: Batch) -> np.ndarray:
+    """`predict`, on one device."""
+    return np.asarray(_jitted(_predict_packed)(params, tables, *_pack(batch)))
 
-    The batch travels as one array of each type: for a few questions, a transfer costs more than the look-ups it serves.
-    """
+
+def _pack(batch: Batch) -> tuple[list[np.ndarray], _Layout]:
+    """One array of each type: for a few questions, a transfer costs more than the look-ups that it serves."""
     leaves, tree = jax.tree.flatten(batch)
     columns: dict[np.dtype, list[np.ndarray]] = {}
     for leaf in leaves:
         columns.setdefault(leaf.dtype, []).append(leaf if leaf.ndim == 2 else leaf.reshape(len(leaf), -1))
     packed = [np.concatenate(arrays, axis=1) for arrays in columns.values()]
-    layout = tree, tuple([(leaf.shape[1:], leaf.dtype) for leaf in leaves])
-    return _jitted()(params, tables, packed, right, layout, top_k, mesh)
+    return packed, (tree, tuple([(leaf.shape[1:], leaf.dtype) for leaf in leaves]))
 
 
 def _unpack(packed: list[jax.Array], layout: _Layout) -> Batch:
@@ -51,13 +50,17 @@ def _unpack(packed: list[jax.Array], layout: _Layout) -> Batch:
 
 
 @functools.cache
-def _jitted() -> Callable[..., Ranking]:
+def _jitted(function: Callable, *static: str) -> Callable:
     """Made on first use, as the options need a backend."""
-    return jax.jit(_rank_packed, static_argnums=(4, 5, 6), compiler_options=compiler_options())
+    return jax.jit(function, static_argnames=("layout", *static), compiler_options=compiler_options())
+
+
+def _predict_packed(params: Params, tables: Tables, packed: list, layout: _Layout) -> jax.Array:
+    return predict(params, tables, _unpack(packed, layout))
 
 
 def _rank_packed(
-    params: Params, tables: Tables, packed: list, right: Any, layout: _Layout, top_k: int, mesh: Mesh | None
+    params: Params, tables: Tables, packed: list, layout: _Layout, right: Any, top_k: int, mesh: Mesh | None
 ) -> Ranking:
     def rank_shard(params: Params, tables: Tables, packed: list, right: Any) -> Ranking:
         return best_answers(params, tables, _unpack(packed, layout), top_k, right)
@@ -93,8 +96,9 @@ class Dispatcher:
         # The shortest question is the cheapest padding.
         order = np.pad(np.argsort(lengths, kind="stable"), (-len(lengths) % size, 0), mode="edge")
         params, tables = self._placed(params, tables, mesh, len(lengths))
+        rank = _jitted(_rank_packed, "top_k", "mesh")
         rankings = [
-            rank_batch(params, tables, encode(chosen), top_k, None if right is None else right[chosen], mesh)
+            rank(params, tables, *_pack(encode(chosen)), None if right is None else right[chosen], top_k, mesh)
             for chosen in order.reshape(-1, size)
         ]
         places = np.empty(len(lengths), np.int64)

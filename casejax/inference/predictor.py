@@ -13,11 +13,11 @@ from casejax.data.keys import keys_of
 from casejax.data.tables import TableIndex
 from casejax.errors import InputError
 from casejax.inference.answers import Answer, Answers, Explanation, Tags, to_question, to_questions, to_strings
-from casejax.inference.dispatch import Dispatcher, power_of_two, rank_batch
+from casejax.inference.dispatch import Dispatcher, log_probs_of, power_of_two
 from casejax.model.batch import AnyArray, Batch
 from casejax.model.layers import Dense
 from casejax.model.params import LANGUAGE_MODEL, Params
-from casejax.model.predict import Ranking, calibrated_terms, predict, rank
+from casejax.model.predict import Ranking, calibrated_terms
 from casejax.model.sparse import Channel
 from casejax.sources.records import Question
 from casejax.systems.weights import Blueprint
@@ -65,12 +65,8 @@ class Predictor:
         """The best answers for the one blank in `text`. Given `candidates`, probabilities are shared among those."""
         check_top_k(top_k)
         question = to_question(text, tags)
-        if candidates is None:
-            ranking = rank_batch(self.params, self.tables, self.batch_of([question]), top_k)
-            answers = self.named(np.asarray(ranking.answers)[0], np.asarray(ranking.probabilities)[0])
-        else:
-            chosen = self._places(candidates)
-            answers = self._best(self.log_probs([question]), top_k, chosen)
+        among = None if candidates is None else self._places(candidates)
+        answers = self._best(log_probs_of(self.params, self.tables, self._batch_of_one(question))[0], top_k, among)
         answers.unknown_tags = [tag for tag in question.tags if not self.vocabulary.knows(tag)]
         return answers
 
@@ -81,14 +77,14 @@ class Predictor:
     def explain(self, text: str, tags: Tags = None, top_k: int = 5) -> Explanation:
         """The answers of the whole model, of its language model alone and of its counts alone; and their shares."""
         whole = self.fill(text, tags, top_k)
-        batch = self.batch_of([to_question(text, tags)])
+        batch = self._batch_of_one(to_question(text, tags))
         parts = {name: np.asarray(part) for name, part in calibrated_terms(self.params, self.tables, batch).items()}
         winner = self.vocabulary.answer(whole[0].answer)
         leads = {name: float(part[0, winner] - part.mean()) for name, part in parts.items()}
         total = sum(leads.values()) or 1.0
 
         def alone(logits: np.ndarray) -> Answers:
-            return self._best(logits, top_k, range(logits.shape[1])) if np.ptp(logits) else Answers()
+            return self._best(logits[0], top_k) if np.ptp(logits) else Answers()
 
         language = parts.pop(LANGUAGE_MODEL)
         shares = {name: leads[name] / total for name in sorted(leads, key=lambda name: -leads[name])}
@@ -117,6 +113,11 @@ class Predictor:
     def batch_of(self, questions: Sequence[Question], as_posts: bool = False, length: int | None = None) -> Batch:
         return self._batch(self.context_of(questions, as_posts), length)
 
+    def _batch_of_one(self, question: Question) -> Batch:
+        """In one shape for any text and any usual number of tags, so that one compiled program serves."""
+        clozes, unknown = clozes_of([question], self.vocabulary, window=LONGEST_SIDE)
+        return self._batch(context_of(clozes, slice(None), self.vocabulary, unknown), LONGEST_SIDE)
+
     def _batch(self, context: Context, length: int | None = None) -> Batch:
         length = length or next(bucket for bucket in _LENGTHS if bucket >= context.sides.shape[-1])
         keys = {channel.keys: keys_of(context, channel.keys) for channel in self.channels}
@@ -125,9 +126,7 @@ class Predictor:
 
     def log_probs(self, questions: Sequence[Question], as_posts: bool = False) -> np.ndarray:
         full = [*questions, *[questions[-1]] * (power_of_two(len(questions)) - len(questions))]
-        return np.asarray(predict(self.params, self.tables, self.batch_of(full, as_posts, LONGEST_SIDE)))[
-            : len(questions)
-        ]
+        return log_probs_of(self.params, self.tables, self.batch_of(full, as_posts, LONGEST_SIDE))[: len(questions)]
 
     def chunks(self, questions: Iterable[Question], size: int = 0) -> Iterator[list[Question]]:
         """Lists of `size`; by default, of as many as `log_probs` can take in little memory."""
@@ -175,14 +174,16 @@ class Predictor:
             raise InputError("candidates is empty: name at least one, or leave it out")
         return sorted(set(places.values()))
 
-    def _best(self, logits: np.ndarray, top_k: int, among: Sequence[int]) -> Answers:
-        ranking = jax.device_get(_rank(logits[:, among], top_k))
-        return self.named(np.take(among, ranking.answers[0]), ranking.probabilities[0])
+    def _best(self, logits: np.ndarray, top_k: int, among: Sequence[int] | None = None) -> Answers:
+        """On the host, so that a new `top_k` or shortlist compiles nothing. Of equals, the earlier answer wins."""
+        logits = logits if among is None else logits[among]
+        cut = max(len(logits) - top_k, 0)
+        (best,) = (~(logits < np.partition(logits, cut)[cut])).nonzero()
+        best = best[np.argsort(-logits[best], kind="stable")[:top_k]]
+        odds = np.exp(logits - logits[best[0]])
+        return self.named(best if among is None else np.take(among, best), odds[best] / odds.sum())
 
 
 def check_top_k(top_k: int) -> None:
     if not isinstance(top_k, int | np.integer) or top_k < 1:
         raise InputError(f"top_k is {top_k}: it must be a whole number, 1 or more")
-
-
-_rank = jax.jit(rank, static_argnums=1)

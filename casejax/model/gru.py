@@ -83,6 +83,10 @@ class GRUActivations(NamedTuple):
     from_state: Array
     """W_n h, before the reset gate."""
 
+    def next_state(self, h: Float[Array, "... H"]) -> Float[Array, "... H"]:
+        """h' = (1 - z) n + z h."""
+        return self.candidate + self.update * (h - self.candidate)
+
 
 def gru_activations(gru: GRU, h: Float[Array, "... H"], x: Float[Array, "... E"]) -> GRUActivations:
     """r = sigmoid(U_r x + W_r h), z = sigmoid(U_z x + W_z h) and n = tanh(U_n x + r W_n h)."""
@@ -99,8 +103,7 @@ def gru_cell(gru: GRU, h: Float[Array, "... H"], x: Float[Array, "... E"]) -> Fl
     >>> gru_cell(init_gru(jax.random.key(0), inputs=3, units=5), jnp.zeros((2, 5)), jnp.ones((2, 3))).shape
     (2, 5)
     """
-    _, update, candidate, _ = gru_activations(gru, h, x)
-    return candidate + update * (h - candidate)
+    return gru_activations(gru, h, x).next_state(h)
 
 
 def gru_scan(gru: Cell, inputs: Float[Array, "T R E"], starts: Bool[Array, "T R"]) -> Float[Array, "T R H"]:

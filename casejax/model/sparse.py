@@ -12,9 +12,12 @@ from jaxtyping import Array, Float, Int
 from numpy.typing import ArrayLike
 
 from casejax.errors import InputError
+from casejax.model import backends
 from casejax.model.backends import sparse_rows
 from casejax.model.backends.indexing import add_at, take
 from casejax.model.batch import PADDING, LeaveOneOut
+
+_KEYS_AT_ONCE = 4
 
 
 def _unchanged(shares: Array) -> Array:
@@ -40,8 +43,9 @@ class Table(struct.PyTreeNode):
     """
 
     starts: Int[Array, " rows+1"]
-    answers: Int[Array, " cells"]
-    values: Float[Array, " cells"]
+    answers: Int[Array, "blocks block"]
+    values: Float[Array, "blocks block"]
+    """The cells of the sparse rows, end to end. They are read in whole blocks, which a TPU gathers quickly."""
     dense_rows: Int[Array, " rows"]
     """Each row's place in `dense`, whose own row 0 is empty."""
     dense: Float[Array, "long A"]
@@ -60,13 +64,19 @@ class Table(struct.PyTreeNode):
         return jnp.where((rows >= 0) & (rows < len(self.totals)), rows, PADDING).astype(jnp.int32)
 
     def dense_sum(self, transform: Transform, weights: Float[Array, "Q K"], query: Query) -> Float[Array, "Q A"]:
-        """The dense rows' part of `add_rows`. Key by key it fuses into one pass, and stores no [Q, K, A] array."""
-        dense_rows = take(self.dense_rows, query.rows)
-        total = jnp.zeros((len(weights), self.size), weights.dtype)
-        for k in range(weights.shape[1]):
-            values = transform(take(self.dense, dense_rows[:, k]) * query.scales[:, k, None])
-            total += weights[:, k, None] * values.astype(weights.dtype)
-        return total
+        """The dense rows' part of `add_rows`. It goes key by key, so that there is no [Q, K, A] array."""
+
+        def add_key(total: Array, key: tuple[Array, Array, Array]) -> tuple[Array, None]:
+            weights, rows, scales = key
+            values = transform(take(self.dense, rows) * scales[:, None])
+            return total + weights[:, None] * values.astype(weights.dtype), None
+
+        def add_keys(unroll: int) -> Array:
+            keys = weights.T, take(self.dense_rows, query.rows).T, query.scales.T
+            return jax.lax.scan(add_key, jnp.zeros((len(weights), self.size), weights.dtype), keys, unroll=unroll)[0]
+
+        # XLA's CPU backend fuses all the keys into one pass. Elsewhere that is not relied on.
+        return backends.by_platform(cpu=lambda: add_keys(True), accelerator=lambda: add_keys(_KEYS_AT_ONCE))
 
     def add_sparse(
         self, transform: Transform, onto: Float[Array, "Q A"], weights: Float[Array, "Q K"], query: Query
@@ -109,9 +119,8 @@ def lay_out_table(starts: np.ndarray, answers: np.ndarray, counts: np.ndarray, v
     dense[np.repeat(dense_rows[is_long], lengths[is_long]), answers[in_dense]] = values[in_dense]
     arrays = {
         "starts": np.append(0, np.cumsum(lengths * ~is_long)).astype(np.int32),
-        # The padding lets the last row be read at full width.
-        "answers": np.pad(answers[~in_dense].astype(np.int32), (0, width)),
-        "values": np.pad(values[~in_dense].astype(np.float32), (0, width)),
+        "answers": sparse_rows.in_blocks(answers[~in_dense].astype(np.int32), width),
+        "values": sparse_rows.in_blocks(values[~in_dense].astype(np.float32), width),
         "dense_rows": dense_rows,
         "dense": dense,
         "totals": np.diff(np.append(0, np.cumsum(counts, dtype=np.float64))[starts]).astype(np.float32),

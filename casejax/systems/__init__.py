@@ -117,12 +117,14 @@ def check_names(model: ModelConfig) -> None:
     raise InputError(f"model.encoder is {encoder!r}, which is no encoder and no folder. {advice}")
 
 
-def resolve(settings: Settings, corpus: CorpusSize) -> Config:
-    """The user's settings over the system's recipe for this corpus."""
+def resolve(settings: Settings, corpus: CorpusSize, on_accelerator: bool = False) -> Config:
+    """The user's settings over the system's recipe for this corpus and device."""
     model = to_config(settings).model
     recipe = system_of(model).recipe(corpus)
     if PRETRAINED in _collator_names(model):
         recipe = merge(recipe, recipes.pretrained_recipe(corpus))
+    if on_accelerator and "batch_size" not in settings.get("train", {}):
+        recipe = merge(recipe, recipes.accelerator_recipe(corpus, to_config(recipe).train))
     return to_config(merge(recipe, settings))
 
 

@@ -57,8 +57,3 @@ def gated_channels(corpus: CorpusSize, model: ModelConfig) -> list[Channel]:
         Channel("spelling: shares a part with the head", "parts", "spelling.part"),
         Channel("spelling: is the initials", "initials", "spelling.letters"),
     ]
-
-
-def in_first_stage(channel: Channel) -> bool:
-    """The stage on posts is long, so it has only cheap channels. The others join for fine-tuning."""
-    return channel.table in ("posts.context", "outside.all", "spelling.same") or channel.name == "tags in posts"

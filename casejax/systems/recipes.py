@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from casejax.config import Settings
+from casejax.config import Settings, TrainConfig
 
 
 class CorpusSize(NamedTuple):
@@ -16,6 +16,7 @@ class CorpusSize(NamedTuple):
 SMALL = 200_000
 """A corpus with fewer clozes in its posts is small."""
 FEW_QUESTIONS, MANY_QUESTIONS = 1_000, 10_000
+_WIDEST_BATCH, _FEWEST_STEPS_PER_EPOCH, _HIGHEST_RATE = 8192, 1400, 5e-3
 
 
 def no_training(corpus: CorpusSize) -> Settings:
@@ -81,3 +82,18 @@ def reader_recipe(corpus: CorpusSize) -> Settings:
     train = {"epochs": 0, "finetune_mix": 0, "schedule": "linear", "batch_size": 32 if is_small else 128}
     finetune = {"finetune_epochs": 6 if is_small else 2, "finetune_learning_rate": 3e-3, "finetune_dropout": 0.3}
     return {"model": {"units": 64}, "train": train | finetune}
+
+
+def accelerator_recipe(corpus: CorpusSize, usual: TrainConfig) -> Settings:
+    """Laid over a system's recipe. The stage on posts gets the widest batch that leaves it enough steps.
+
+    The learning rate grows with the root of the batch size, up to the highest that any recipe uses.
+    """
+    batch_size = usual.batch_size
+    while batch_size < _WIDEST_BATCH and corpus.post_clozes >= 2 * batch_size * _FEWEST_STEPS_PER_EPOCH:
+        batch_size *= 2
+    if batch_size == usual.batch_size or not usual.epochs:
+        return {}
+    rate = min(usual.learning_rate * (batch_size / usual.batch_size) ** 0.5, _HIGHEST_RATE)
+    finetune_batch_size = usual.finetune_batch_size or usual.batch_size
+    return {"train": {"batch_size": batch_size, "learning_rate": rate, "finetune_batch_size": finetune_batch_size}}

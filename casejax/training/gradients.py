@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float, Int
 from casejax.model import backends
 from casejax.model.backends import products, sparse_rows
 from casejax.model.backends.indexing import take
-from casejax.model.gru import GRU, GRUActivations, gru_activations, gru_cell
+from casejax.model.gru import GRU, GRUActivations, gru_activations
 from casejax.model.layers import Dense, matmul
 from casejax.model.sparse import Query, Table, Transform
 
@@ -68,8 +68,8 @@ def _scan(gru: GRU, projected: Array, keep: Array) -> Array:
 def _scan_forward(gru: GRU, projected: Array, keep: Array) -> tuple[Array, tuple]:
     def step(h: Array, now: tuple[Array, Array]) -> tuple[Array, tuple[Array, GRUActivations]]:
         x, keep = now
-        # The cell computes these activations too, and the compiler shares them.
-        h, activations = gru_cell(gru, h * keep, x), gru_activations(gru, h * keep, x)
+        activations = gru_activations(gru, h * keep, x)
+        h = activations.next_state(h * keep)
         return h, (h, activations)
 
     states, activations = jax.lax.scan(step, gru.initial_state(projected[0]), (projected, keep))[1]
@@ -138,7 +138,7 @@ def _dense_sum_backward(transform: Transform, saved: tuple[Table, Query], cotang
         return matmul(products, jnp.ones(table.size, products.dtype))  # XLA's CPU backend sums faster this way
 
     def of_all_keys() -> Float[Array, "Q K"]:
-        return gradient(rows, scales, cotangent[:, None])
+        return jax.lax.map(lambda key: gradient(*key, cotangent), (rows.T, scales.T)).T
 
     def of_keys_with_dense_rows() -> Float[Array, "Q K"]:
         """Most keys have none. A loop takes those that do, as many at a time as fit in the cache."""

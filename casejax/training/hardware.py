@@ -7,11 +7,15 @@ import jax
 _CPU_INFO = Path("/proc/cpuinfo")
 
 
+def has_accelerator() -> bool:
+    return jax.default_backend() != "cpu"
+
+
 def resolve_precision(precision: str) -> str:
     """For "auto": bfloat16 on an accelerator, and on a CPU that Linux reports to multiply it natively."""
     if precision != "auto":
         return precision
-    if jax.default_backend() != "cpu" or (_CPU_INFO.exists() and "avx512_bf16" in _CPU_INFO.read_text()):
+    if has_accelerator() or (_CPU_INFO.exists() and "avx512_bf16" in _CPU_INFO.read_text()):
         return "bfloat16"
     return "float32"
 

@@ -14,6 +14,7 @@ from casejax.model.params import embed
 from casejax.model.sparse import Tables
 from casejax.pretrained.experts import experts
 from casejax.training.gradients import cross_entropy
+from casejax.training.pretraining import AnswerSample, sampled_cross_entropy
 
 _WORD_DROPOUT = 0.4
 """The rate on word vectors, as a share of the rate on states."""
@@ -43,8 +44,12 @@ def cloze_loss(
     examples: Examples,
     seed: ArrayLike = 0,
     dropout_rate: float = 0.0,
+    sample: AnswerSample | None = None,
 ) -> Float[Array, ""]:
-    """The weighted sum of -log P(answer). `vectors` are the batch's `word_vectors`."""
+    """The weighted sum of -log P(answer). `vectors` are the batch's `word_vectors`.
+
+    Given a `sample`, it is that of the language model alone, and approximate.
+    """
     batch = examples.batch
     vectors = jax.tree.map(
         lambda x, tokens: dropout(x, tokens, 2 * seed, _WORD_DROPOUT * dropout_rate), vectors, tokens_of(batch)
@@ -52,6 +57,11 @@ def cloze_loss(
     h = states_from_vectors(params, batch, vectors)
     if isinstance(params.output, Dense):  # otherwise h is the logits themselves, as a reader's is
         h = dropout(h, examples.ids, 2 * seed + 1, dropout_rate)
+        if sample:
+            x = params.readout(h)
+            return sampled_cross_entropy(
+                params.output, x, examples.answers, examples.weights, sample, jnp.asarray(seed)
+            )
     losses = [
         cross_entropy(expert.fuse(tables, batch, h, expert.log_f(batch, h)), examples.answers, examples.weights)
         for expert in experts(params)

@@ -17,6 +17,7 @@ from casejax.systems import NO_CUSTOM, Custom, channels_of, check_names, collato
 from casejax.systems.recipes import CorpusSize
 from casejax.systems.weights import Blueprint
 from casejax.training.ancestry import unseen_splits
+from casejax.training.hardware import has_accelerator
 from casejax.training.idle import idle_settings, refusal, without_effect
 from casejax.training.stages import FINETUNE, Curriculum
 
@@ -70,14 +71,14 @@ def draft_plan(settings: Settings, custom: Custom = NO_CUSTOM, prepared: Prepare
     check_names(given.model)
     prepared = prepared or prepare(given.data)
     corpus = CorpusSize(prepared.size("posts"), prepared.size("questions"), prepared.summary.outside_tables)
-    config = resolve(merge(inherited, settings), corpus)
+    config = resolve(merge(inherited, settings), corpus, has_accelerator())
     model, vocabulary = config.model, prepared.vocabulary
     collators, channels = collators_of(model, vocabulary, custom), channels_of(model, corpus)
     blueprint = Blueprint(model, vocabulary, collators, channels, Constants(), custom.prior)
     curriculum = Curriculum(prepared, config.train, blueprint)
 
     idle = idle_settings(config, curriculum)
-    defaults = resolve(merge(inherited, without_keys(settings, idle)), corpus)
+    defaults = resolve(merge(inherited, without_keys(settings, idle)), corpus, has_accelerator())
     unheeded = without_effect(settings, defaults, idle) + [name for name in custom.given() if name in idle]
     return Plan(config, curriculum, custom, idle, unheeded)
 

@@ -12,11 +12,11 @@ from casejax.data.tables import TableIndex
 from casejax.model.params import Params
 from casejax.model.sparse import Channel
 from casejax.run.trees import named_arrays, path_name
-from casejax.systems import channels
 from casejax.systems.weights import Blueprint
 from casejax.training.batches import Batches, chunk_size
 from casejax.training.hardware import resolve_precision
 from casejax.training.optimizer import halving_schedule, linear_schedule, rate_multipliers
+from casejax.training.pretraining import answer_sample, thinned_posts
 from casejax.training.schedule import make_schedule, rotating_samples
 from casejax.training.step import StepConfig
 
@@ -48,8 +48,12 @@ class Curriculum:
         encoders = {name: encoder for name, encoder in self.blueprint.encoders.items() if encoder.in_first_stage}
         return dataclasses.replace(self.blueprint, collators=encoders)
 
+    def is_pretraining(self, stage: str) -> bool:
+        """Before fine-tuning, the gated model trains its language model alone, and approximately."""
+        return stage == POSTS and self.blueprint.has_gates and FINETUNE in self.stages()
+
     def channels_of(self, stage: str) -> tuple[Channel, ...]:
-        return tuple(each for each in self.blueprint.channels if stage == FINETUNE or channels.in_first_stage(each))
+        return () if self.is_pretraining(stage) else self.blueprint.channels
 
     def params_of(self, stage: str, params: Params) -> Any:
         """The weights that a stage trains.
@@ -76,7 +80,7 @@ class Curriculum:
         """Those of each epoch."""
         prepared, posts = self.prepared, self.prepared.sentences("posts")
         if stage == POSTS:
-            return [posts] * epochs
+            return thinned_posts(prepared, epochs, random) if self.is_pretraining(stage) else [posts] * epochs
         questions = np.concatenate([prepared.sentences(source) for source in self.question_sources()])
         share = max(self.mixed_in_posts(), self.config.finetune_posts) / max(prepared.size("posts"), 1)
         return [np.append(questions, sample) for sample in rotating_samples(posts, share, epochs, random)]
@@ -107,6 +111,7 @@ class Curriculum:
             dropout_rate=dropout_rate,
             precision=resolve_precision(config.precision),
             seed=seed,
+            sample=answer_sample(prepared) if self.is_pretraining(stage) else None,
         )
 
 

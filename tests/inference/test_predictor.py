@@ -158,3 +158,12 @@ def test_gates_are_learnt_from_untagged_posts_alone(toy, tmp_path):
     scores = train(settings_for(data, "case-gated", epochs=0, finetune_epochs=2), tmp_path / "run")
     assert "test" not in scores
     assert scores["test-posts"]["accuracy"] > 0.2 > 2 * scores["test-posts"]["baselines"]["commonest"]
+
+
+def test_fill_compiles_nothing_for_a_new_top_k_shortlist_length_or_number_of_tags(gated, caplog):
+    gated.fill("a ___")
+    with jax.log_compiles():
+        for size in range(1, 6):
+            gated.fill("word " * 9 * size + "___", gated.answers[:size], top_k=size)
+            assert len(gated.fill("a ___", candidates=gated.answers[:size])) == size
+    assert "Compiling" not in caplog.text

@@ -1,3 +1,5 @@
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -78,8 +80,8 @@ def test_no_row_is_cut_and_memory_follows_the_counts(counts):
     ("slots", "form"), [(0, "cpu"), (3, "cpu"), (1, "cpu training"), (3, "accelerator"), (3, "accelerator training")]
 )
 def test_the_sum_of_rows_and_its_gradient_equal_dense_ones(counts, slots, form, monkeypatch, as_accelerator, optimised):
-    monkeypatch.setattr("casejax.model.backends.sparse_rows._CHUNK", 2)
-    monkeypatch.setattr("casejax.model.backends.sparse_rows._CHUNKS_IN_CACHE", 7)
+    monkeypatch.setattr("casejax.model.backends.sparse_rows._BLOCK", 2)
+    monkeypatch.setattr("casejax.model.backends.sparse_rows._BLOCKS_IN_CACHE", 7)
     if "accelerator" in form:
         as_accelerator()
     random, table = np.random.default_rng(1), table_of(counts)
@@ -103,6 +105,23 @@ def test_the_sum_of_rows_and_its_gradient_equal_dense_ones(counts, slots, form, 
     )
     np.testing.assert_allclose(found, np.einsum("qk,qka->qa", weights, evidence), atol=1e-4)
     np.testing.assert_allclose(vjp(cotangent)[0], np.einsum("qa,qka->qk", cotangent, evidence), atol=1e-3)
+
+
+def test_an_accelerators_look_up_needs_no_fusion_to_stay_small_and_gathers_no_windows(counts, as_accelerator):
+    as_accelerator()
+    questions, keys, table = 64, 96, for_training(table_of(np.pad(counts, ((0, 0), (0, 500)))), "float32")
+    rows, ones = np.ones((questions, keys), np.int32), np.ones((questions, keys), np.float32)
+
+    def loss(weights, table, rows):
+        return jax.nn.logsumexp(add_rows(jnp.zeros((questions, 1000)), weights, table, rows, ones, None, linear_log1p))
+
+    lowered = jax.jit(jax.grad(loss)).lower(ones, table, rows)
+    unfused = lowered.compile({"xla_disable_hlo_passes": "fusion"})
+    assert unfused.memory_analysis().temp_size_in_bytes < 4 * questions * keys * 1000 / 2
+    gathers = re.findall(r"slice_sizes = array<i64: (.*?)>.*?: \(tensor<(.*?)x[a-z]", lowered.as_text())
+    assert gathers
+    for sizes, shape in gathers:
+        assert all(size in ("1", whole) for size, whole in zip(sizes.split(", "), shape.split("x"), strict=True))
 
 
 def test_the_linear_logarithm_is_zero_at_zero_and_within_0_06():

@@ -35,7 +35,7 @@ def test_the_step_and_predict_lower_for_accelerators(toy, platform):
 
 
 def test_an_accelerators_step_and_predict_give_the_values_of_a_cpus(toy, as_accelerator, monkeypatch, optimised):
-    monkeypatch.setattr("casejax.model.backends.sparse_rows._CHUNK", 2)
+    monkeypatch.setattr("casejax.model.backends.sparse_rows._BLOCK", 2)
     monkeypatch.setattr("casejax.model.backends.sweeps._TEXTS_PER_BLOCK", 2)
     model, curriculum = untrained_model(settings_for(toy, "case-gated"))
     mesh, (batches, config) = make_mesh(jax.devices()), curriculum.set_up(FINETUNE, model.index, 1)

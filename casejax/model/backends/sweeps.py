@@ -25,21 +25,15 @@ def gather_apart(words: Float[Array, "V E"], tokens: Int[Array, "..."]) -> Float
 
 
 def both_directions(scan: Callable[..., Array], forward: tuple, backward: tuple) -> tuple[Array, Array]:
-    """`scan(*forward), scan(*backward)`. An accelerator pays for every launch, so there the two share one loop.
-
-    That halves the launches. Its gain has not been measured.
-    """
-
-    def apart(forward: tuple, backward: tuple) -> tuple[Array, Array]:
-        return scan(*forward), scan(*backward)
-
-    def in_one_loop(forward: tuple, backward: tuple) -> tuple[Array, Array]:
-        states = jax.vmap(scan)(*jax.tree.map(lambda *pair: jnp.stack(pair), forward, backward))
-        return states[0], states[1]
-
+    """`scan(*forward), scan(*backward)`, in one loop where their shapes allow. GAIN_one_loop"""
     if _shapes(forward) != _shapes(backward):
-        return apart(forward, backward)
-    return backends.by_platform(forward, backward, cpu=apart, accelerator=in_one_loop)
+        return one_direction_at_a_time(scan, forward, backward)
+    states = jax.vmap(scan)(*jax.tree.map(lambda *pair: jnp.stack(pair), forward, backward))
+    return states[0], states[1]
+
+
+def one_direction_at_a_time(scan: Callable[..., Array], forward: tuple, backward: tuple) -> tuple[Array, Array]:
+    return scan(*forward), scan(*backward)
 
 
 def _shapes(tree: Any) -> Any:

@@ -1,1 +1,1 @@
-"""Pretrained encoders of the BERT family, from Hugging Face or a folder. They need the extra `pretrained`."""
+"""Pretrained encoders (BERT, RoBERTa, ModernBERT), from Hugging Face or a folder. They need the extra `pretrained`."""

@@ -1,55 +1,27 @@
-"""A BERT-family encoder (Devlin et al., 2019). Here R rows hold T word pieces each, and up to S blanks."""
+"""BERT (Devlin et al., 2019), and how to read its checkpoints. DistilBERT and RoBERTa have the same layers."""
 
-import dataclasses
-from typing import ClassVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float
 
-from casejax.model.batch import AnyArray
-from casejax.model.layers import Dense, matmul
-from casejax.model.params import Network
-
-
-class Pieces(struct.PyTreeNode):
-    """Rows of word pieces. Each blank has a segment of its own, and attention never leaves a segment."""
-
-    ids: Int[AnyArray, "R T"]
-    positions: Int[AnyArray, "R T"]
-    """Each piece's place in its segment."""
-    segments: Int[AnyArray, "R T"]
-    """Zero is padding."""
-    blanks: Int[AnyArray, "R S"]
-    """Where each row's masks are."""
-    places: Int[AnyArray, " Q"] | None = None
-    """Each question's place in the flattened `blanks`. None if a row is a question."""
-
-    tokens: ClassVar[None] = None
-
-
-@dataclasses.dataclass(frozen=True)
-class Architecture:
-    pieces: int
-    positions: int
-    width: int
-    inner: int
-    layers: int
-    heads: int
-    epsilon: float
-    has_transform: bool
-    """Whether the checkpoint kept the hidden layer of its masked language model."""
-
-    @property
-    def frozen(self) -> int:
-        """The lowest third of the layers is not trained, which saves a quarter of a step."""
-        return self.layers // 3
-
-
-class Norm(struct.PyTreeNode):
-    scale: Float[Array, " D"]
-    bias: Float[Array, " D"]
+from casejax.model.layers import Dense
+from casejax.pretrained.checkpoint import SIZES, Checkpoint
+from casejax.pretrained.layers import (
+    Norm,
+    Transform,
+    attention,
+    empty_dense,
+    empty_norm,
+    empty_transform,
+    gelu,
+    layer_norm,
+    zeros,
+)
+from casejax.pretrained.transformer import Architecture, Pieces, Stream, Transformer, same_segment
 
 
 class Embeddings(struct.PyTreeNode):
@@ -68,118 +40,142 @@ class Layer(struct.PyTreeNode):
     narrow: Dense
     output_norm: Norm
 
+    def attend(self, asking: Stream, text: Stream, architecture: Architecture) -> Float[Array, "R*S D"]:
+        keys, values = self.key(text.x), self.value(text.x)
+        return attention(self.query(asking.x), keys, values, same_segment(asking, text), architecture.heads)
 
-class Transform(struct.PyTreeNode):
-    hidden: Dense
-    norm: Norm
-
-
-def layer_norm(norm: Norm, x: Float[Array, "... D"], epsilon: float) -> Float[Array, "... D"]:
-    x = x - x.mean(-1, keepdims=True)
-    x = x * jax.lax.rsqrt((x * x).mean(-1, keepdims=True) + epsilon)
-    return x * jnp.broadcast_to(norm.scale, x.shape) + jnp.broadcast_to(norm.bias, x.shape)
+    def update(self, x: Float[Array, "N D"], read: Float[Array, "N D"], epsilon: float) -> Float[Array, "N D"]:
+        x = layer_norm(self.attention_norm, x + self.mix(read), epsilon)
+        return layer_norm(self.output_norm, x + self.narrow(gelu(self.widen(x))), epsilon)
 
 
-def gelu(x: Array) -> Array:
-    # `jax.nn.gelu` goes through erfc, which is up to four times slower on a CPU.
-    return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
-
-
-def attention(
-    queries: Float[Array, "R*S D"],
-    keys: Float[Array, "R*T D"],
-    values: Float[Array, "R*T D"],
-    visible: Bool[Array, "R S T"],
-    heads: int,
-) -> Float[Array, "R*S D"]:
-    """softmax(Q K' / sqrt(d)) V, for each row and head."""
-    size = queries.shape[-1] // heads
-    q, k, v = (x.reshape(len(visible), -1, heads, size).swapaxes(1, 2) for x in (queries, keys, values))
-    scores = jnp.where(visible[:, None], matmul(q, k.mT) * size**-0.5, -1e30)
-    return matmul(jax.nn.softmax(scores), v).swapaxes(1, 2).reshape(queries.shape)
-
-
-class Bert(Network):
-    """Its state is the output at the mask, times `gain`."""
+class Bert(Transformer):
+    """`lower` and `layers` are each one `Layer` of stacked weights."""
 
     embeddings: Embeddings
     lower: Layer
-    """The first `architecture.frozen` layers, stacked."""
     layers: Layer
-    """The others but the last, stacked."""
     last: Layer
-    transform: Transform | None
-    gain: Float[Array, ""]
-    """Brings the state to the size of the other encoders', so that one learning rate suits all of W."""
-    architecture: Architecture = struct.field(pytree_node=False)
+
+    def embed(self, text: Pieces) -> Float[Array, "R*T D"]:
+        table = jax.tree.map(jnp.asarray, self.embeddings)
+        x = table.pieces[text.ids.ravel()] + table.positions[text.positions.ravel()]
+        return layer_norm(table.norm, x, self.architecture.epsilon)
+
+    def all_but_last(self) -> list[Layer]:
+        return _unstack(self.lower) + _unstack(self.layers)
 
     @property
-    def size(self) -> int:
-        return self.architecture.width
-
-    def states_from_vectors(self, inputs: Pieces, vectors: None) -> Float[Array, "Q D"]:
-        return self.gain * self.at_masks(inputs)
-
-    def at_masks(self, text: Pieces) -> Float[Array, "Q D"]:
-        """The last layer's output at each mask, through the transform if there is one."""
-        heads, epsilon = self.architecture.heads, self.architecture.epsilon
-
-        def attend(layer: Layer, queries: Array, x: Array, visible: Array) -> Array:
-            keys, values = layer.key(x), layer.value(x)
-            return attention(layer.query(queries), keys, values, visible, heads)
-
-        def feed_forward(layer: Layer, x: Array, attended: Array) -> Array:
-            x = layer_norm(layer.attention_norm, x + layer.mix(attended), epsilon)
-            inner = gelu(layer.widen(x))
-            return layer_norm(layer.output_norm, x + layer.narrow(inner), epsilon)
-
-        def whole_layer(x: Array, layer: Layer) -> tuple[Array, None]:
-            return feed_forward(
-                layer, x, attend(layer, x, x, text.segments[:, :, None] == text.segments[:, None])
-            ), None
-
-        table = jax.tree.map(jnp.asarray, self.embeddings)
-        x = layer_norm(table.norm, table.pieces[text.ids.ravel()] + table.positions[text.positions.ravel()], epsilon)
-        # Rolled up, the loop copies every layer's weights and activations in and out of their stacks.
-        for layers in self.lower, self.layers:
-            x, _ = jax.lax.scan(whole_layer, x, layers, unroll=True)
-
-        # Only the masks' outputs are read, so the last layer needs no more of the others than keys and values.
-        rows, steps = text.ids.shape
-        masks = x[(jnp.arange(rows, dtype=text.blanks.dtype)[:, None] * steps + text.blanks).ravel()]
-        visible = jnp.take_along_axis(text.segments, text.blanks, axis=1)[:, :, None] == text.segments[:, None]
-        chosen = slice(None) if text.places is None else text.places
-        h = feed_forward(self.last, masks[chosen], attend(self.last, masks, x, visible)[chosen])
-        if self.transform is None:
-            return h
-        return layer_norm(self.transform.norm, gelu(self.transform.hidden(h)), epsilon)
+    def norm_after_layers(self) -> Norm:
+        return self.last.output_norm
 
 
-def _zeros(shape: tuple[int, ...]) -> Array:
-    return jnp.zeros(shape, jnp.float32)
+def _unstack(stack: Layer) -> list[Layer]:
+    arrays, tree = jax.tree.flatten(stack)
+    if not len(arrays[0]):
+        return []
+    return [tree.unflatten(weights) for weights in zip(*map(jnp.unstack, arrays), strict=True)]
 
 
-def empty_bert(architecture: Architecture) -> Bert:
+def _frozen(architecture: Architecture) -> int:
+    """The lowest third of the layers is not trained, which saves a quarter of a step."""
+    return architecture.layers // 3
+
+
+def empty(architecture: Architecture) -> Bert:
     """The shapes of the weights, as zeros that a checkpoint will replace."""
-    width, inner = architecture.width, architecture.inner
-
-    def linear(inputs: int, outputs: int, *stack: int) -> Dense:
-        return Dense(_zeros((*stack, inputs, outputs)), _zeros((*stack, outputs)))
-
-    def norm(*stack: int) -> Norm:
-        return Norm(_zeros((*stack, width)), _zeros((*stack, width)))
+    width, inner, frozen = architecture.width, architecture.inner, _frozen(architecture)
 
     def layer(*stack: int) -> Layer:
-        query, key, value, mix = (linear(width, width, *stack) for _ in range(4))
-        widen, narrow = linear(width, inner, *stack), linear(inner, width, *stack)
-        return Layer(query, key, value, mix, norm(*stack), widen, narrow, norm(*stack))
+        query, key, value, mix = (empty_dense(width, width, *stack) for _ in range(4))
+        widen, narrow = empty_dense(width, inner, *stack), empty_dense(inner, width, *stack)
+        return Layer(query, key, value, mix, empty_norm(width, *stack), widen, narrow, empty_norm(width, *stack))
 
     return Bert(
-        Embeddings(_zeros((architecture.pieces, width)), _zeros((architecture.positions, width)), norm()),
-        layer(architecture.frozen),
-        layer(architecture.layers - architecture.frozen - 1),
+        Embeddings(zeros(architecture.pieces, width), zeros(architecture.positions, width), empty_norm(width)),
+        layer(frozen),
+        layer(architecture.layers - frozen - 1),
         layer(),
-        Transform(linear(width, width), norm()) if architecture.has_transform else None,
-        _zeros(()),
+        empty_transform(width) if architecture.has_transform else None,
+        zeros(),
+        architecture,
+    )
+
+
+class Names(NamedTuple):
+    """What one `model_type` calls things."""
+
+    sizes: dict[str, str]
+    activation: str
+    layer: str
+    parts: tuple[str, ...]
+    """In the order of `Layer`'s fields."""
+    transform: tuple[str, str]
+
+
+_BERT = Names(
+    SIZES,
+    "hidden_act",
+    "encoder.layer",
+    (
+        *("attention.self.query", "attention.self.key", "attention.self.value", "attention.output.dense"),
+        *("attention.output.LayerNorm", "intermediate.dense", "output.dense", "output.LayerNorm"),
+    ),
+    ("cls.predictions.transform.dense", "cls.predictions.transform.LayerNorm"),
+)
+_NAMES = {
+    "bert": _BERT,
+    "roberta": _BERT._replace(transform=("lm_head.dense", "lm_head.layer_norm")),
+    "distilbert": Names(
+        SIZES | {"width": "dim", "inner": "hidden_dim", "layers": "n_layers", "heads": "n_heads"},
+        "activation",
+        "transformer.layer",
+        (
+            *("attention.q_lin", "attention.k_lin", "attention.v_lin", "attention.out_lin"),
+            *("sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"),
+        ),
+        ("vocab_transform", "vocab_layer_norm"),
+    ),
+}
+
+
+def _first_position(checkpoint: Checkpoint) -> int:
+    """RoBERTa counts positions from one past the number of its padding piece."""
+    return checkpoint.whole_number("pad_token_id", default=1, least=0) + 1 if checkpoint.model_type == "roberta" else 0
+
+
+def read_architecture(checkpoint: Checkpoint) -> Architecture:
+    names = _NAMES[checkpoint.model_type]
+    checkpoint.require(names.activation, "gelu")
+    checkpoint.require("position_embedding_type", "absolute")
+    checkpoint.require("is_decoder", False)
+    sizes = checkpoint.sizes(names.sizes)
+    sizes["positions"] -= _first_position(checkpoint)
+    return Architecture(
+        family="roberta" if checkpoint.model_type == "roberta" else "bert",
+        epsilon=checkpoint.positive_number("layer_norm_eps", default=1e-12),
+        has_transform=checkpoint.has(f"{names.transform[0]}.weight"),
+        **sizes,
+    )
+
+
+def read(checkpoint: Checkpoint, architecture: Architecture) -> Bert:
+    names, frozen = _NAMES[checkpoint.model_type], _frozen(architecture)
+    positions: Any = checkpoint.array("embeddings.position_embeddings.weight")[_first_position(checkpoint) :]
+    if checkpoint.has(types := "embeddings.token_type_embeddings.weight"):
+        positions += checkpoint.array(types)[0]  # every piece is of the first type
+    layers = [
+        Layer(*(checkpoint.module(f"{names.layer}.{number}.{part}") for part in names.parts))
+        for number in range(architecture.layers)
+    ]
+    transform = Transform(*map(checkpoint.module, names.transform)) if architecture.has_transform else None
+    pieces = checkpoint.array("embeddings.word_embeddings.weight")
+    return Bert(
+        Embeddings(pieces, positions, checkpoint.module("embeddings.LayerNorm")),
+        jax.tree.map(lambda *arrays: np.stack(arrays)[:frozen], *layers),
+        jax.tree.map(lambda *arrays: np.stack(arrays)[frozen:-1], *layers),
+        layers[-1],
+        transform,
+        zeros(),
         architecture,
     )

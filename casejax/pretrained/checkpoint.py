@@ -1,140 +1,127 @@
-"""Reads a checkpoint in transformers' layout into a `Bert`."""
+"""The config and the named weights of a checkpoint in transformers' layout."""
 
 import functools
+import math
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import jax
-import msgspec
 import numpy as np
 
 from casejax.errors import InputError
 from casejax.model.layers import Dense
-from casejax.pretrained.bert import Architecture, Bert, Embeddings, Layer, Norm, Transform, empty_bert
 from casejax.pretrained.hub import EXAMPLE, fetch, library, read_json
+from casejax.pretrained.layers import Norm
 
-_STATE_SIZE = 0.25
-"""The root mean square that a state is brought to: about a GRU's."""
-
-
-class Family(NamedTuple):
-    """What one architecture calls things."""
-
-    sizes: dict[str, str]
-    activation: str
-    layer: str
-    parts: tuple[str, ...]
-    """In the order of `Layer`'s fields."""
-    transform: tuple[str, str]
-
-
-FAMILIES = {
-    "bert": Family(
-        {
-            "width": "hidden_size",
-            "inner": "intermediate_size",
-            "layers": "num_hidden_layers",
-            "heads": "num_attention_heads",
-        },
-        "hidden_act",
-        "encoder.layer",
-        (
-            *("attention.self.query", "attention.self.key", "attention.self.value", "attention.output.dense"),
-            *("attention.output.LayerNorm", "intermediate.dense", "output.dense", "output.LayerNorm"),
-        ),
-        ("cls.predictions.transform.dense", "cls.predictions.transform.LayerNorm"),
-    ),
-    "distilbert": Family(
-        {"width": "dim", "inner": "hidden_dim", "layers": "n_layers", "heads": "n_heads"},
-        "activation",
-        "transformer.layer",
-        (
-            *("attention.q_lin", "attention.k_lin", "attention.v_lin", "attention.out_lin"),
-            *("sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"),
-        ),
-        ("vocab_transform", "vocab_layer_norm"),
-    ),
+SIZES = {
+    "pieces": "vocab_size",
+    "positions": "max_position_embeddings",
+    "width": "hidden_size",
+    "inner": "intermediate_size",
+    "layers": "num_hidden_layers",
+    "heads": "num_attention_heads",
 }
+"""What most configs call the sizes of an `Architecture`."""
+_WHOLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
 
 
 class Checkpoint:
-    """The checkpoint that `model.encoder` names. Its config is checked before its weights are fetched."""
+    """The checkpoint that `model.encoder` names. Its weights are fetched only when they are first asked about."""
 
     def __init__(self, encoder: str) -> None:
-        self.encoder, self.config = encoder, read_json(fetch(encoder, "config.json"))
-        self._require("model_type", *FAMILIES, default=None)
-        self.family = FAMILIES[self.config["model_type"]]
-        self._require(self.family.activation, "gelu", default="gelu")
-        self._require("position_embedding_type", "absolute", default="absolute")
-        self._require("is_decoder", False, default=False)
+        self.encoder, self._config = encoder, read_json(fetch(encoder, "config.json"))
+        self.model_type = self.setting("model_type")
 
-    def _require(self, key: str, *supported: object, default: object) -> None:
-        if (value := self.config.get(key, default)) not in supported:
-            raise InputError(
-                f"model.encoder: {self.encoder} has {key} {value!r}, and casejax supports only "
-                f"{' and '.join(map(repr, supported))}; choose a BERT or DistilBERT model, such as {EXAMPLE}"
-            )
+    def setting(self, key: str, default: object = None) -> Any:
+        """A value of config.json. Dots in `key` lead into its objects."""
+        value: Any = self._config
+        for part in key.split("."):
+            value = value.get(part) if isinstance(value, dict) else None
+        return default if value is None else value
 
-    @functools.cached_property
-    def _path(self) -> Path:
-        return fetch(self.encoder, "model.safetensors")
+    def require(self, key: str, supported: object) -> None:
+        """`supported` is also the default."""
+        if self.setting(key, supported) != supported:
+            raise self.unsupported(key, supported)
 
-    @functools.cached_property
-    def _file(self) -> Any:
-        safetensors = library("safetensors")
-        try:
-            return safetensors.safe_open(self._path, framework="np")
-        except (OSError, safetensors.SafetensorError) as error:
-            raise InputError(f"{self._path} is damaged ({error}): download or save it again") from error
-
-    @functools.cached_property
-    def _names(self) -> dict[str, str]:
-        """The stored names, by their plain forms: a head adds a prefix, and old files say gamma and beta."""
-        prefix, names = f"{self.config['model_type']}.", self._file.keys()
-        return {
-            name.removeprefix(prefix).replace(".gamma", ".weight").replace(".beta", ".bias"): name for name in names
-        }
-
-    def _array(self, name: str) -> np.ndarray:
-        if name not in self._names:
-            raise InputError(f"{self._path} has no weights named {name}: it does not go with its config.json")
-        return self._file.get_tensor(self._names[name]).astype(np.float32)
-
-    def architecture(self) -> Architecture:
-        keys = self.family.sizes | {"pieces": "vocab_size", "positions": "max_position_embeddings"}
-        if wrong := [key for key in keys.values() if not isinstance(self.config.get(key), int) or self.config[key] < 1]:
-            raise InputError(f"model.encoder: the config.json of {self.encoder} must give {wrong[0]}, a whole number")
-        fields = {field: self.config[key] for field, key in keys.items()}
-        fields["epsilon"] = self.config.get("layer_norm_eps", 1e-12)
-        fields["has_transform"] = f"{self.family.transform[0]}.weight" in self._names
-        return msgspec.convert(fields, Architecture)
-
-    def _module(self, name: str) -> Any:
-        weight, bias = self._array(f"{name}.weight"), self._array(f"{name}.bias")
-        return Norm(weight, bias) if weight.ndim == 1 else Dense(np.ascontiguousarray(weight.T), bias)  # type: ignore[arg-type]
-
-    def bert(self) -> Bert:
-        """The weights, as float32 NumPy arrays."""
-        architecture, family = self.architecture(), self.family
-        pieces: Any = self._array("embeddings.word_embeddings.weight")
-        positions: Any = self._array("embeddings.position_embeddings.weight")
-        if (types := "embeddings.token_type_embeddings.weight") in self._names:
-            positions += self._array(types)[0]  # every piece is of the first type
-        layers = [
-            Layer(*(self._module(f"{family.layer}.{number}.{part}") for part in family.parts))
-            for number in range(architecture.layers)
-        ]
-        transform = Transform(*map(self._module, family.transform)) if architecture.has_transform else None
-        final = transform.norm if transform else layers[-1].output_norm
-        bert = Bert(
-            Embeddings(pieces, positions, self._module("embeddings.LayerNorm")),
-            jax.tree.map(lambda *arrays: np.stack(arrays)[: architecture.frozen], *layers),
-            jax.tree.map(lambda *arrays: np.stack(arrays)[architecture.frozen : -1], *layers),
-            layers[-1],
-            transform,
-            np.asarray(_STATE_SIZE / np.sqrt(np.mean(final.scale**2 + final.bias**2)), np.float32),  # type: ignore[arg-type]
-            architecture,
+    def unsupported(self, key: str, *supported: object) -> InputError:
+        return InputError(
+            f"model.encoder: {self.encoder} has {key} {self.setting(key)!r}, and casejax supports only "
+            f"{', '.join(map(repr, supported))}; choose another model, such as {EXAMPLE}"
         )
-        if jax.tree.map(np.shape, bert) != jax.tree.map(np.shape, jax.eval_shape(lambda: empty_bert(architecture))):
-            raise InputError(f"{self._path} has weights of other sizes than its config.json gives")
-        return bert
+
+    def bad_config(self, wanted: str) -> InputError:
+        return InputError(f"model.encoder: the config.json of {self.encoder} must give {wanted}")
+
+    def whole_number(self, key: str, default: int | None = None, least: int = 1) -> int:
+        value = self.setting(key, default)
+        if type(value) is not int or value < least:
+            raise self.bad_config(f"{key}, a whole number from {least} up")
+        return value
+
+    def positive_number(self, key: str, default: float) -> float:
+        value = self.setting(key, default)
+        if type(value) not in (int, float) or not 0 < value < math.inf:
+            raise self.bad_config(f"{key}, a number above 0")
+        return float(value)
+
+    def sizes(self, keys: dict[str, str]) -> dict[str, Any]:
+        """`keys` is like `SIZES`."""
+        sizes = {field: self.whole_number(key) for field, key in keys.items()}
+        if sizes["width"] % sizes["heads"]:
+            raise self.bad_config(f"a {keys['width']} that is a multiple of its {keys['heads']}")
+        return sizes
+
+    def _paths(self) -> list[Path]:
+        path = fetch(self.encoder, _WHOLE, _INDEX)
+        if path.name == _WHOLE:
+            return [path]
+        shards = read_json(path).get("weight_map")
+        if not isinstance(shards, dict) or not all(map(_is_shard_name, shards.values())):
+            raise InputError(f"{path} is damaged: its weight_map must name .safetensors files in the same folder")
+        return [fetch(self.encoder, name) for name in sorted(set(shards.values()))]
+
+    @functools.cached_property
+    def _stored(self) -> dict[str, tuple[Any, str]]:
+        """Each array's open file and its name there, by its plain name."""
+        stored = {}
+        for file in map(_open, self._paths()):
+            names = file.keys()
+            stored |= {self._plain(name): (file, name) for name in names}
+        return stored
+
+    def _plain(self, name: str) -> str:
+        """A head adds a prefix, and old files say gamma and beta."""
+        name = name.removeprefix(f"{self.model_type}.").removeprefix("model.")
+        return name.replace(".gamma", ".weight").replace(".beta", ".bias")
+
+    def has(self, name: str) -> bool:
+        return name in self._stored
+
+    def mismatch(self, problem: str) -> InputError:
+        return InputError(f"model.encoder: {self.encoder} has {problem}: its weights do not go with its config.json")
+
+    def array(self, name: str) -> Any:
+        """As a float32 NumPy array."""
+        if not self.has(name):
+            raise self.mismatch(f"no weights named {name}")
+        file, stored_name = self._stored[name]
+        return file.get_tensor(stored_name).astype(np.float32)
+
+    def module(self, name: str, needs_bias: bool = True) -> Any:
+        """A `Norm` or a `Dense`. A bias that is neither needed nor stored is zero."""
+        weight = self.array(f"{name}.weight")
+        has_bias = needs_bias or self.has(f"{name}.bias")
+        bias: Any = self.array(f"{name}.bias") if has_bias else np.zeros(len(weight), np.float32)
+        return Norm(weight, bias) if weight.ndim == 1 else Dense(weight.T.copy(), bias)
+
+
+def _is_shard_name(name: object) -> bool:
+    return isinstance(name, str) and name == Path(name).name and name.endswith(".safetensors")
+
+
+def _open(path: Path) -> Any:
+    safetensors = library("safetensors")
+    try:
+        return safetensors.safe_open(path, framework="np")
+    except (OSError, safetensors.SafetensorError) as error:
+        raise InputError(f"{path} is damaged ({error}): download or save it again") from error

@@ -1,4 +1,4 @@
-"""Lays out word pieces for a `Bert`: a row for each question when asking, and packed rows in training."""
+"""Lays out word pieces for a `Transformer`: a row for each question when asking, and packed rows in training."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,8 +10,8 @@ from casejax.data.clozes import Clozes, Context, context_of
 from casejax.data.packing import lay_out, spread
 from casejax.data.vocabulary import LEAD, Vocabulary
 from casejax.encoders.base import Shard
-from casejax.pretrained.bert import Pieces
 from casejax.pretrained.splitter import Splitter
+from casejax.pretrained.transformer import Pieces
 
 if TYPE_CHECKING:
     from casejax.data.prepared import Prepared

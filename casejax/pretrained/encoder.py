@@ -1,39 +1,27 @@
-"""A BERT-family checkpoint as an encoder."""
+"""A pretrained checkpoint as an encoder."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jax
-import msgspec
 import numpy as np
 
 from casejax.config import Config
 from casejax.data.clozes import Clozes, Context
-from casejax.data.vocabulary import Vocabulary
 from casejax.encoders.base import Encoder, Shard
 from casejax.errors import InputError
 from casejax.model.case import LanguageModel
-from casejax.pretrained.bert import Architecture, Bert, Pieces, empty_bert
 from casejax.pretrained.checkpoint import Checkpoint
 from casejax.pretrained.collator import PieceCollator
-from casejax.pretrained.hub import fetch
-from casejax.pretrained.splitter import Splitter
+from casejax.pretrained.families import FAMILIES, family_of, load_architecture, read_network
+from casejax.pretrained.start import Baseline, from_decoder, from_embeddings, measure_baseline
+from casejax.pretrained.tokenizer_file import write_tokenizer
+from casejax.pretrained.transformer import Pieces, Transformer
 from casejax.support.files import write_json
 
 if TYPE_CHECKING:
     from casejax.data.prepared import Prepared
-
-_ANSWER_SCALE = 0.7
-"""It gave the lowest loss before any training, with DistilBERT and with MiniLM."""
-
-
-def output_weights(bert: Bert, splitter: Splitter, vocabulary: Vocabulary) -> np.ndarray:
-    """[D, A]: a masked language model scores a piece by its embedding, so an answer starts from its pieces' mean."""
-    table = np.asarray(bert.embeddings.pieces)
-    means = np.stack([table[[*splitter.pieces(vocabulary.words[word])]].mean(0) for word in vocabulary.answer_words])
-    return _ANSWER_SCALE * (means - means.mean(0)).T / np.asarray(bert.gain)
 
 
 class PretrainedEncoder(Encoder):
@@ -44,29 +32,45 @@ class PretrainedEncoder(Encoder):
     frozen = ("embeddings", "lower", "gain")
 
     def write_files(self, config: Config, prepared: "Prepared", folder: Path) -> None:
-        """Keeps the sizes and the tokenizer. The weights become the run's own."""
+        """Keeps the sizes, the tokenizer and any baseline. The weights become the run's own."""
         checkpoint = Checkpoint(self.model.encoder)
-        tokenizer = fetch(self.model.encoder, "tokenizer.json")
-        Splitter(tokenizer)  # refuses an unusable one before the weights are downloaded
-        shutil.copyfile(tokenizer, folder / "tokenizer.json")
-        write_json(folder / "architecture.json", checkpoint.architecture())
+        family = family_of(checkpoint)
+        write_tokenizer(self.model.encoder, folder / "tokenizer.json")
+        splitter = family.splitter(folder / "tokenizer.json")  # refuses an unusable one before the weights are fetched
+        architecture = family.read_architecture(checkpoint)
+        if max(splitter.numbers.values()) >= architecture.pieces:
+            raise InputError(
+                f"model.encoder: the tokenizer of {self.model.encoder} has more pieces than its vocab_size, "
+                f"{architecture.pieces}: it does not go with these weights"
+            )
+        write_json(folder / "architecture.json", architecture)
+        if family.starts_from_decoder:
+            collator = PieceCollator(splitter, architecture.positions)
+            measure_baseline(read_network(checkpoint), collator, prepared).save(folder / "baseline.npz")
 
     def read_files(self, folder: Path) -> None:
-        self.architecture = msgspec.json.decode((folder / "architecture.json").read_bytes(), type=Architecture)
-        self.pieces = PieceCollator(Splitter(folder / "tokenizer.json"), self.architecture.positions)
+        self._folder, self.architecture = folder, load_architecture(folder / "architecture.json")
+        self.family = FAMILIES[self.architecture.family]
+        self.pieces = PieceCollator(self.family.splitter(folder / "tokenizer.json"), self.architecture.positions)
 
-    def init(self, key: jax.Array) -> Bert:
-        return empty_bert(self.architecture)
+    def init(self, key: jax.Array) -> Transformer:
+        return self.family.empty(self.architecture)
 
     def start(self, name: str, params: LanguageModel) -> LanguageModel:
-        bert = Checkpoint(self.model.encoder).bert()
-        if bert.architecture != self.architecture:
+        checkpoint, splitter = Checkpoint(self.model.encoder), self.pieces.splitter
+        network = read_network(checkpoint)
+        if network.architecture != self.architecture:
             raise InputError(
                 f"model.encoder: {self.model.encoder} has changed since it was first read: clear the cache"
             )
+        if self.family.starts_from_decoder:
+            baseline = Baseline.load(self._folder / "baseline.npz")
+            start = from_decoder(network, checkpoint, splitter, self.vocabulary, baseline)
+        else:
+            start = from_embeddings(network, splitter, self.vocabulary)
         output: Any = params.output
-        output.weight[-bert.size :] = output_weights(bert, self.pieces.splitter, self.vocabulary)
-        params.encoders[name] = bert
+        output.weight[-network.size :], output.bias[:] = start.weight, start.bias
+        params.encoders[name] = start.network
         return params
 
     def collate(self, context: Context, length: int) -> Pieces:

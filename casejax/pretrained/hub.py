@@ -26,38 +26,55 @@ def library(name: str) -> ModuleType:
 
 
 def is_hub_name(encoder: str) -> bool:
-    """Only `owner/name` is asked of the hub, so that no mistyped encoder is."""
-    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", encoder))
+    """Only `owner/name` or `owner/name@revision` is asked of the hub, so that no mistyped encoder is."""
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(@\w[\w.-]*(/\w[\w.-]*)*)?", encoder))
 
 
-def fetch(encoder: str, file: str) -> Path:
-    """One file of the checkpoint that `model.encoder` names. A folder goes before a name on the hub."""
+def fetch(encoder: str, *files: str) -> Path:
+    """The first of `files` that the checkpoint named by `model.encoder` has."""
+    if path := find(encoder, *files):
+        return path
+    raise InputError(f"model.encoder: {encoder} has no {' or '.join(files)}; {_RESAVE}")
+
+
+def find(encoder: str, *files: str) -> Path | None:
+    """As `fetch`, but None if it has none of them. A folder goes before a name on the hub."""
     folder = user_path(encoder)
     if encoder and folder.is_dir():
-        if not (folder / file).is_file():
-            raise InputError(f"model.encoder: the folder {folder} has no {file}; {_RESAVE}")
-        return folder / file
+        return next((folder / file for file in files if (folder / file).is_file()), None)
     if folder.is_file() or not is_hub_name(encoder):
         raise InputError(f"model.encoder: {folder} is not a folder; give the folder that holds config.json")
     hub, errors = library("huggingface_hub"), library("huggingface_hub.errors")
-    try:
-        return Path(hub.hf_hub_download(encoder, file))
-    except Exception as error:  # each version of the hub's HTTP client has its own
-        if isinstance(error, errors.EntryNotFoundError) and not isinstance(error, errors.LocalEntryNotFoundError):
-            raise InputError(f"model.encoder: {encoder} has no {file} on Hugging Face; {_RESAVE}") from error
-        cause = error.__cause__ or error
-        status = getattr(getattr(cause, "response", None), "status_code", None)
-        if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
-            problem = "Hugging Face has no such model that you may read (a private one needs HF_TOKEN)"
-        else:
-            problem = (
-                f"{file} could not be fetched from Hugging Face ({str(cause).partition(chr(10))[0][:120]}). "
-                "Check the network, or download the model elsewhere and give its folder"
-            )
-        raise InputError(
-            f"model.encoder is {encoder!r}, which is no folder, and {problem}. "
-            f"An encoder is bigru, a folder, or a name such as {EXAMPLE}"
-        ) from error
+    name, _, revision = encoder.partition("@")
+    for file in files:
+        try:
+            return Path(hub.hf_hub_download(name, file, revision=revision or None))
+        except errors.LocalEntryNotFoundError as error:
+            # The hub is out of reach, but its cache may remember that there is no such file.
+            if hub.try_to_load_from_cache(name, file, revision=revision or None) is None:
+                raise _download_error(encoder, file, error) from error
+        except errors.EntryNotFoundError:
+            continue
+        except Exception as error:  # each version of the hub's HTTP client has its own
+            raise _download_error(encoder, file, error) from error
+    return None
+
+
+def _download_error(encoder: str, file: str, error: Exception) -> InputError:
+    errors, cause = library("huggingface_hub.errors"), error.__cause__ or error
+    status = getattr(getattr(cause, "response", None), "status_code", None)
+    if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
+        missing = "model or revision" if "@" in encoder else "model"
+        problem = f"Hugging Face has no such {missing} that you may read (a private one needs HF_TOKEN)"
+    else:
+        problem = (
+            f"{file} could not be fetched from Hugging Face ({str(cause).partition(chr(10))[0][:120]}). "
+            "Check the network, or download the model elsewhere and give its folder"
+        )
+    return InputError(
+        f"model.encoder is {encoder!r}, which is no folder, and {problem}. "
+        f"An encoder is bigru, a folder, or a name such as {EXAMPLE}"
+    )
 
 
 def read_json(path: Path) -> dict[str, Any]:

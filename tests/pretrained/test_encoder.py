@@ -1,10 +1,13 @@
 import shutil
 
 import numpy as np
+import pytest
 
 import casejax
 from casejax.config import merge
+from casejax.errors import InputError
 from casejax.pretrained.checkpoint import Checkpoint
+from casejax.pretrained.families import read_network
 from casejax.run.metrics import read_metrics
 from casejax.training.stages import FINETUNE, POSTS
 from casejax.training.train import train
@@ -19,9 +22,14 @@ def test_answers_start_from_their_pieces(make_checkpoint, make_settings, pieces)
     assert np.corrcoef(rows.T.ravel(), (means - means.mean(0)).ravel())[0, 1] > 0.9999
 
 
+def test_a_tokenizer_with_more_pieces_than_the_weights(make_checkpoint, make_settings):
+    with pytest.raises(InputError, match="more pieces than its vocab_size, 20"):
+        untrained_model(make_settings(make_checkpoint(vocab_size=20)))
+
+
 def test_a_run_learns_and_needs_nothing_outside_its_folder(make_checkpoint, make_settings, tmp_path, monkeypatch):
     checkpoint = make_checkpoint()
-    original = Checkpoint(str(checkpoint)).bert()
+    original = read_network(Checkpoint(str(checkpoint)))
     monkeypatch.setenv("CASEJAX_CACHE", str(tmp_path / "cache"))
     train(make_settings(checkpoint), tmp_path / "run")
     for folder in checkpoint, tmp_path / "cache":

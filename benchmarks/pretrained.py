@@ -5,6 +5,7 @@ transformers is given ready batches, sorted by their length in pieces, and score
 """
 
 import argparse
+from pathlib import Path
 
 from casejax.cli.process import tune_process
 
@@ -18,6 +19,7 @@ from benchmarks.peers import DEVICE
 from benchmarks.timing import Work, answering, rates, some
 from casejax.cli.printing import print_table
 from casejax.pretrained.collator import Segment
+from casejax.pretrained.hub import name_and_revision
 from casejax.run.folder import RunFolder
 
 SINGLES = 50
@@ -26,7 +28,8 @@ SINGLES = 50
 class Peer(torch.nn.Module):
     def __init__(self, encoder: str, answers: int) -> None:
         super().__init__()
-        self.encoder = transformers.AutoModel.from_pretrained(encoder, dtype=torch.float32)
+        name, revision = (encoder, None) if Path(encoder).is_dir() else name_and_revision(encoder)
+        self.encoder = transformers.AutoModel.from_pretrained(name, revision=revision, dtype=torch.float32)
         self.output = torch.nn.Linear(self.encoder.config.hidden_size, answers)
         self.to(DEVICE).eval()
 

@@ -74,7 +74,7 @@ def _unstack(stack: Layer) -> list[Layer]:
     arrays, tree = jax.tree.flatten(stack)
     if not len(arrays[0]):
         return []
-    return [tree.unflatten(weights) for weights in zip(*map(jnp.unstack, arrays), strict=True)]
+    return [jax.tree.unflatten(tree, weights) for weights in zip(*map(jnp.unstack, arrays), strict=True)]
 
 
 def _frozen(architecture: Architecture) -> int:

@@ -83,7 +83,7 @@ class Checkpoint:
     @functools.cached_property
     def _stored(self) -> dict[str, tuple[Any, str]]:
         """Each array's open file and its name there, by its plain name."""
-        stored = {}
+        stored: dict[str, tuple[Any, str]] = {}
         for file in map(_open, self._paths()):
             names = file.keys()
             stored |= {self._plain(name): (file, name) for name in names}

@@ -30,6 +30,11 @@ def is_hub_name(encoder: str) -> bool:
     return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(@\w[\w.-]*(/\w[\w.-]*)*)?", encoder))
 
 
+def name_and_revision(encoder: str) -> tuple[str, str | None]:
+    name, _, revision = encoder.partition("@")
+    return name, revision or None
+
+
 def fetch(encoder: str, *files: str) -> Path:
     """The first of `files` that the checkpoint named by `model.encoder` has."""
     if path := find(encoder, *files):
@@ -45,13 +50,13 @@ def find(encoder: str, *files: str) -> Path | None:
     if folder.is_file() or not is_hub_name(encoder):
         raise InputError(f"model.encoder: {folder} is not a folder; give the folder that holds config.json")
     hub, errors = library("huggingface_hub"), library("huggingface_hub.errors")
-    name, _, revision = encoder.partition("@")
+    name, revision = name_and_revision(encoder)
     for file in files:
         try:
-            return Path(hub.hf_hub_download(name, file, revision=revision or None))
+            return Path(hub.hf_hub_download(name, file, revision=revision))
         except errors.LocalEntryNotFoundError as error:
             # The hub is out of reach, but its cache may remember that there is no such file.
-            if hub.try_to_load_from_cache(name, file, revision=revision or None) is None:
+            if hub.try_to_load_from_cache(name, file, revision=revision) is None:
                 raise _download_error(encoder, file, error) from error
         except errors.EntryNotFoundError:
             continue

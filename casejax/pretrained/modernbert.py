@@ -195,9 +195,9 @@ def _read_layer_types(checkpoint: Checkpoint, layers: int) -> list[str]:
 
 def _split(fused: Any, parts: int) -> list[Dense]:
     """Apart, the last layer can leave out all queries but the masks'."""
-    weights, biases = np.array_split(fused.weight, parts, axis=1), np.array_split(fused.bias, parts)
-    copies: Any = map(np.ascontiguousarray, weights)
-    return list(map(Dense, copies, biases))
+    weights: list[Any] = np.array_split(fused.weight, parts, axis=1)
+    biases: list[Any] = np.array_split(fused.bias, parts)
+    return [Dense(weight.copy(), bias) for weight, bias in zip(weights, biases, strict=True)]
 
 
 def read(checkpoint: Checkpoint, architecture: ModernArchitecture) -> ModernBert:

@@ -9,11 +9,10 @@ from jax.interpreters.partial_eval import dce_jaxpr
 import casejax
 from casejax.config import merge
 from casejax.data.clozes import context_of
-from casejax.encoders.base import Shard
 from casejax.errors import InputError
 from casejax.pretrained.checkpoint import Checkpoint
 from casejax.pretrained.families import read_network
-from casejax.pretrained.transformer import Transformer
+from casejax.pretrained.transformer import Pieces, Transformer
 from casejax.training.gradients import for_training
 from casejax.training.optimizer import rate_multipliers
 from casejax.training.train import train
@@ -44,13 +43,13 @@ def test_each_word_holds_its_space_and_the_mask_has_none(assembled, byte_pieces)
 
 def test_packed_equals_unpacked(assembled):
     model, prepared = assembled
-    sentences, clozes = np.arange(6), np.arange(prepared.sentence_clozes[6])
-    shard = Shard(sentences, clozes, prepared.sentence_clozes.searchsorted(clozes, side="right") - 1)
-    network, encoder = model.params.encoders["pretrained"], model.collators["pretrained"]
-    packed = encoder.training_collator(prepared, sentences[None])(shard)
-    alone = encoder.collate(context_of(prepared.clozes, clozes, prepared.vocabulary), 4)
-    assert len(packed.ids) < len(alone.ids)
-    np.testing.assert_allclose(at_masks(network, packed), at_masks(network, alone), atol=1e-5)
+    network = model.params.encoders["pretrained"]
+    alone = model.collators["pretrained"].collate(context_of(prepared.clozes, np.arange(3), prepared.vocabulary), 64)
+    lengths, is_piece = (alone.segments > 0).sum(1), alone.segments > 0
+    in_one_row = (array[is_piece][None] for array in (alone.ids, alone.positions, alone.segments))
+    blanks, order = alone.blanks.T + np.cumsum(lengths) - lengths, np.array([2, 0, 1])
+    packed = Pieces(*in_one_row, blanks, order)
+    np.testing.assert_allclose(at_masks(network, packed), at_masks(network, alone)[order], atol=1e-5)
 
 
 @pytest.mark.parametrize("decoder", ["embeddings.tok_embeddings.weight", "decoder.weight"])

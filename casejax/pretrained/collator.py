@@ -1,4 +1,4 @@
-"""Lays out word pieces for a `Bert`: a row for each question when asking, and packed rows in training."""
+"""Lays out word pieces for a `Transformer`: a row for each question when asking, and packed rows in training."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,8 +14,8 @@ from casejax.data.packing import first_fit, spread
 from casejax.data.vocabulary import LEAD, Vocabulary
 from casejax.encoders.base import Shard, TrainingCollator
 from casejax.model.batch import AnyArray
-from casejax.pretrained.bert import Pieces
 from casejax.pretrained.splitter import Splitter
+from casejax.pretrained.transformer import Pieces
 
 if TYPE_CHECKING:
     from casejax.data.prepared import Prepared

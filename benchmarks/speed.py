@@ -5,7 +5,6 @@ import functools
 import itertools
 import json
 import os
-import time
 from pathlib import Path
 
 from casejax.cli.process import tune_process
@@ -18,16 +17,14 @@ import numpy as np
 
 import casejax
 from benchmarks.peers import Peer
-from benchmarks.timing import Work, answering, rates, some, training, untrained
+from benchmarks.timing import Work, answering, host_rates, rates, some, training, untrained
 from casejax.cli.printing import print_table
 from casejax.config import Settings, merge, read_settings
 from casejax.inference.predictor import Predictor
 from casejax.model.layers import matmul
 from casejax.sources.records import Question
-from casejax.training.feed import feed
 from casejax.training.gradients import bfloat16_matmul
 from casejax.training.hardware import has_accelerator, resolve_precision
-from casejax.training.mesh import make_mesh
 from casejax.training.stages import FINETUNE, POSTS, Curriculum
 
 WORD_SIZE = 100
@@ -110,19 +107,6 @@ def race(settings: Settings, units: int, arguments: argparse.Namespace) -> dict[
     print(flush=True)
     pairs = ("train", "plain"), ("train", "tuned"), ("bulk", "tuned"), ("one", "tuned")
     return {f"{work}_vs_{peer}": round(rate[work] / rate[f"{work} {peer}"], 2) for work, peer in pairs}
-
-
-def host_rates(model: Predictor, curriculum: Curriculum, stage: str) -> tuple[float, float]:
-    """With no step to wait for: once the first chunk is on the device, and from before the stage is scheduled."""
-    began = time.perf_counter()
-    batches = curriculum.set_up(stage, model.index, 1)[0]
-    dispatches = feed(batches, make_mesh(jax.devices()[:1]))
-    jax.block_until_ready(next(dispatches))
-    started = time.perf_counter()
-    for dispatch in dispatches:
-        jax.block_until_ready(dispatch)
-    ended = time.perf_counter()
-    return batches.sizes.sum() / (ended - started), batches.sizes.sum() / (ended - began)
 
 
 def at_defaults(settings: Settings, name: str, arguments: argparse.Namespace) -> None:

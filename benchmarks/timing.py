@@ -58,6 +58,19 @@ def training(model: Predictor, curriculum: Curriculum, stage: str, steps: int = 
     return work
 
 
+def host_rates(model: Predictor, curriculum: Curriculum, stage: str) -> tuple[float, float]:
+    """With no step to wait for: once the first chunk is on the device, and from before the stage is scheduled."""
+    began = time.perf_counter()
+    batches = curriculum.set_up(stage, model.index, 1)[0]
+    dispatches = feed(batches, make_mesh(jax.devices()[:1]))
+    jax.block_until_ready(next(dispatches))
+    started = time.perf_counter()
+    for dispatch in dispatches:
+        jax.block_until_ready(dispatch)
+    ended = time.perf_counter()
+    return batches.sizes.sum() / (ended - started), batches.sizes.sum() / (ended - began)
+
+
 def untrained(settings: Settings) -> tuple[Predictor, Curriculum]:
     planned = plan(settings)
     return assemble(planned), planned.curriculum

@@ -117,13 +117,15 @@ def lay_out_table(starts: np.ndarray, answers: np.ndarray, counts: np.ndarray, v
     in_dense = np.repeat(is_long, lengths)
     dense = np.zeros((is_long.sum() + 1, size), np.float32)
     dense[np.repeat(dense_rows[is_long], lengths[is_long]), answers[in_dense]] = values[in_dense]
+    totals = np.zeros(len(lengths), np.float32)
+    totals[lengths > 0] = np.add.reduceat(counts, starts[:-1][lengths > 0], dtype=np.float64)
     arrays = {
         "starts": np.append(0, np.cumsum(lengths * ~is_long)).astype(np.int32),
-        "answers": sparse_rows.in_blocks(answers[~in_dense].astype(np.int32), width),
-        "values": sparse_rows.in_blocks(values[~in_dense].astype(np.float32), width),
+        "answers": sparse_rows.in_blocks(answers[~in_dense].astype(np.int32, copy=False), width),
+        "values": sparse_rows.in_blocks(values[~in_dense].astype(np.float32, copy=False), width),
         "dense_rows": dense_rows,
         "dense": dense,
-        "totals": np.diff(np.append(0, np.cumsum(counts, dtype=np.float64))[starts]).astype(np.float32),
+        "totals": totals,
     }
     return Table(**jax.device_put(arrays), width=width)
 

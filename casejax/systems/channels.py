@@ -57,3 +57,8 @@ def gated_channels(corpus: CorpusSize, model: ModelConfig) -> list[Channel]:
         Channel("spelling: shares a part with the head", "parts", "spelling.part"),
         Channel("spelling: is the initials", "initials", "spelling.letters"),
     ]
+
+
+def in_pretraining(channel: Channel) -> bool:
+    """The stage on posts is long, so it has only cheap channels. The others join for fine-tuning."""
+    return channel.table == "spelling.same" or channel.name == "tags in posts"

@@ -48,7 +48,7 @@ def cloze_loss(
 ) -> Float[Array, ""]:
     """The weighted sum of -log P(answer). `vectors` are the batch's `word_vectors`.
 
-    Given a `sample`, it is that of the language model alone, and approximate.
+    Given a `sample`, it is approximate.
     """
     batch = examples.batch
     vectors = jax.tree.map(
@@ -58,9 +58,9 @@ def cloze_loss(
     if isinstance(params.output, Dense):  # otherwise h is the logits themselves, as a reader's is
         h = dropout(h, examples.ids, 2 * seed + 1, dropout_rate)
         if sample:
-            x = params.readout(h)
+            evidence = params.fuse(tables, batch, h, jnp.zeros((len(h), len(params.output.bias)), h.dtype))
             return sampled_cross_entropy(
-                params.output, x, examples.answers, examples.weights, sample, jnp.asarray(seed)
+                params.output, params.readout(h), evidence, examples, sample, jnp.asarray(seed)
             )
     losses = [
         cross_entropy(expert.fuse(tables, batch, h, expert.log_f(batch, h)), examples.answers, examples.weights)

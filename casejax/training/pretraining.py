@@ -13,7 +13,9 @@ import scipy.optimize
 from jaxtyping import Array, Float, Int
 
 from casejax.data.prepared import Prepared
+from casejax.model.backends.indexing import take
 from casejax.model.backends.products import transpose
+from casejax.model.batch import Examples
 from casejax.model.layers import Dense
 from casejax.training.gradients import cross_entropy
 
@@ -59,17 +61,20 @@ def answer_sample(prepared: Prepared) -> AnswerSample | None:
 def sampled_cross_entropy(
     output: Dense,
     x: Float[Array, "Q D"],
-    answers: Int[Array, " Q"],
-    weights: Float[Array, " Q"],
+    evidence: Float[Array, "Q A"],
+    examples: Examples,
     sample: AnswerSample,
     seed: Array,
 ) -> Float[Array, ""]:
-    """`cross_entropy(output(x), ...)`, with an unbiased estimate of the sum over the wrong answers."""
-    drawn = sample.draw(seed)
-    chosen = jnp.concatenate([answers, drawn.astype(answers.dtype)])
-    embeddings, biases = output.weight.T[chosen], output.bias[chosen]
-    right = (x * embeddings[: len(x)]).sum(-1) + biases[: len(x)]
-    corrected = biases[len(x) :] - jnp.log(sample.chances)[drawn]
-    of_drawn = output.replace(weight=transpose(embeddings[len(x) :]), bias=corrected)
-    wrong = jnp.where(drawn[None] == answers[:, None], -jnp.inf, of_drawn(x))
-    return cross_entropy(jnp.concatenate([right[:, None], wrong], axis=1), jnp.zeros_like(answers), weights)
+    """The `cross_entropy` of `output(x) + evidence`, with an unbiased estimate of the sum over the wrong answers."""
+    answers, drawn = examples.answers, sample.draw(seed)
+    chosen = jnp.concatenate([answers, drawn])
+    (of_right, of_drawn), (right_bias, drawn_bias) = (
+        jnp.split(by_answer[chosen], [len(x)]) for by_answer in (output.weight.T, output.bias)
+    )
+    columns = jnp.concatenate([answers[:, None], jnp.broadcast_to(drawn, (len(x), len(drawn)))], axis=1)
+    right = (x * of_right).sum(-1) + right_bias
+    wrong = output.replace(weight=transpose(of_drawn), bias=drawn_bias - jnp.log(sample.chances)[drawn])(x)
+    wrong = jnp.where(drawn[None] == answers[:, None], -jnp.inf, wrong)
+    logits = jnp.concatenate([right[:, None], wrong], axis=1) + jax.vmap(take)(evidence, columns)
+    return cross_entropy(logits, jnp.zeros_like(answers), examples.weights)

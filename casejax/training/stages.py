@@ -12,6 +12,7 @@ from casejax.data.tables import TableIndex
 from casejax.model.params import Params
 from casejax.model.sparse import Channel
 from casejax.run.trees import named_arrays, path_name
+from casejax.systems.channels import in_pretraining
 from casejax.systems.weights import Blueprint
 from casejax.training.batches import Batches, chunk_size
 from casejax.training.hardware import resolve_precision
@@ -49,11 +50,12 @@ class Curriculum:
         return dataclasses.replace(self.blueprint, collators=encoders)
 
     def is_pretraining(self, stage: str) -> bool:
-        """Before fine-tuning, the gated model trains its language model alone, and approximately."""
+        """Before fine-tuning, the gated model trains on posts with a few channels, and approximately."""
         return stage == POSTS and self.blueprint.has_gates and FINETUNE in self.stages()
 
     def channels_of(self, stage: str) -> tuple[Channel, ...]:
-        return () if self.is_pretraining(stage) else self.blueprint.channels
+        channels = self.blueprint.channels
+        return tuple(filter(in_pretraining, channels)) if self.is_pretraining(stage) else channels
 
     def params_of(self, stage: str, params: Params) -> Any:
         """The weights that a stage trains.

@@ -12,7 +12,7 @@ import msgspec
 import platformdirs
 
 from casejax.errors import InputError
-from casejax.support.files import user_path
+from casejax.support.remote import locate
 
 Settings = dict[str, dict[str, Any]]
 """Only the keys that were given, by section."""
@@ -53,7 +53,10 @@ class DataConfig(Section, frozen=True):
     fold: Count = 0
 
     def path(self, name: str = "") -> Path:
-        return user_path(self.root) / user_path(name)
+        """Where to read `name`. What is at a URL is fetched first."""
+        from casejax.support.fetching import local_path
+
+        return local_path(locate(self.root, name))
 
 
 class ModelConfig(Section, frozen=True):
@@ -97,14 +100,15 @@ class Config(Section, frozen=True):
     train: TrainConfig = msgspec.field(default_factory=TrainConfig)
 
 
-def read_settings(path: Path | None, overrides: Mapping[str, list[str]] = {}) -> Settings:
+def read_settings(path: Path | str | None, overrides: Mapping[str, list[str]] = {}) -> Settings:
     """The checked settings of a file. `overrides` maps "section.key" to the words that followed it as a flag."""
     settings: Settings = {}
     if path:
         from casejax.sources.files import read_text
+        from casejax.support.fetching import input_file
 
         try:
-            settings = tomllib.loads(read_text(path))
+            settings = tomllib.loads(read_text(input_file(path)))
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{path}: {error}") from None
         settings = check_settings(settings, f"{path}: ")

@@ -17,7 +17,8 @@ from casejax.sources import prose
 from casejax.sources.lists import distinct
 from casejax.sources.records import Definition, Tally
 from casejax.sources.spool import MapParts, SpooledSource, batches, digest, part_paths, write_posts
-from casejax.support.files import user_path
+from casejax.support.fetching import local_path
+from casejax.support.remote import locate
 
 Module = tuple[Path, tuple[str, ...]]
 Docstring = tuple[tuple[str, ...], str, list[str]]  # dotted path, summary, further lines
@@ -33,11 +34,11 @@ _SIGNATURE = re.compile(r"[\w.]+\(.*\)(?: *-+> .*)?")
 _FIRST_SENTENCE = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.) (?=[A-Z])")
 
 
-def _locate(name: str, root: Path) -> tuple[list[Path], tuple[str, ...]]:
+def _locate(name: str, root: Path | str) -> tuple[list[Path], tuple[str, ...]]:
     """Where a package or folder is, and the dotted path that leads to it."""
     if name == "stdlib":
         return [Path(sysconfig.get_path("stdlib"))], ()
-    path = root / user_path(name)
+    path = local_path(locate(root, name))
     if path.is_file():
         return [path], (path.stem,)
     if path.is_dir():
@@ -55,7 +56,7 @@ def _locate(name: str, root: Path) -> tuple[list[Path], tuple[str, ...]]:
     return places, tuple(names)
 
 
-def find_modules(name: str, root: Path) -> list[Module]:
+def find_modules(name: str, root: Path | str) -> list[Module]:
     places, prefix = _locate(name, root)
     modules = [(place, prefix) for place in places if place.is_file()]
     for place in places:
@@ -119,7 +120,7 @@ def _without(summaries: set[str], line: str) -> str:
 
 
 def spool_docstrings(
-    names: tuple[str, ...], root: Path, folder: Path, map_parts: MapParts, tally: Tally
+    names: tuple[str, ...], root: Path | str, folder: Path, map_parts: MapParts, tally: Tally
 ) -> SpooledSource:
     modules = dict(itertools.chain.from_iterable(find_modules(name, root) for name in names))
     files, report, summary_report = (tally.of(f"docstrings: {kind}") for kind in ("files", "posts", "summaries"))

@@ -66,6 +66,10 @@ def find_sentences(release: Path) -> Path | None:
     return inside or _find_below(release.resolve().parent, ["", "*/"], _SENTENCES)
 
 
+def is_thread_tags(path: Path) -> bool:
+    return plain_name(path).name == _THREAD_TAGS.lower()
+
+
 def find_thread_tags(sentences: Path) -> Path | None:
     return find_file(sentences.parent, _THREAD_TAGS)
 

@@ -1,6 +1,6 @@
 """Reads everything that a `[data]` section names."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from casejax.config import DataConfig
@@ -14,14 +14,21 @@ from casejax.sources.questions import read_questions, split_files
 from casejax.sources.records import SPLITS, FileReport, Material, Question, Tally
 from casejax.sources.spool import MapParts, SpooledSource
 from casejax.sources.threads import join_threads
+from casejax.support.fetching import local_path
+from casejax.support.remote import locate
 
 
-def _path(data: DataConfig, key: str, name: str, folder: bool = False) -> Path:
-    path = data.path(name)
+def _path(
+    data: DataConfig, key: str, name: str, folder: bool = False, beside: Callable[[Path], bool] | None = None
+) -> Path:
+    location = locate(data.root, name)
+    path = local_path(location, beside)
     if not path.exists():
-        raise InputError(f"data.{key}: {path} does not exist (paths are relative to data.root, {data.path()})")
+        raise InputError(
+            f"data.{key}: {location} does not exist (paths are relative to data.root, {locate(data.root)})"
+        )
     if path.is_dir() != folder:
-        raise InputError(f"data.{key}: {path} must be a {'folder' if folder else 'file'}")
+        raise InputError(f"data.{key}: {location} must be a {'folder' if folder else 'file'}")
     return path
 
 
@@ -33,7 +40,8 @@ def _quasar_corpus(data: DataConfig) -> tuple[Path | None, Path | None]:
     """The file of sentences, and the optional file of their threads' tags."""
     release = _release(data)
     if data.quasar_sentences:
-        sentences: Path | None = _path(data, "quasar_sentences", data.quasar_sentences)
+        beside = None if data.quasar_tags else quasar.is_thread_tags
+        sentences: Path | None = _path(data, "quasar_sentences", data.quasar_sentences, beside=beside)
     else:
         sentences = quasar.find_sentences(release) if release else None
     if sentences is None:
@@ -50,7 +58,7 @@ def _quasar_corpus(data: DataConfig) -> tuple[Path | None, Path | None]:
 def _dump_files(data: DataConfig) -> dict[str, site.DumpFile]:
     if data.site_date and not data.site:
         raise InputError("data.site_date picks a dump to download: name its site in data.site")
-    return site.find_dump_files(data.site, data.path(), data.site_url, data.site_date) if data.site else {}
+    return site.find_dump_files(data.site, data.root, data.site_url, data.site_date) if data.site else {}
 
 
 def _question_files(data: DataConfig) -> dict[str, Path]:
@@ -66,13 +74,13 @@ def _candidates_file(data: DataConfig) -> Path | None:
 
 
 def input_files(data: DataConfig) -> list[Path]:
-    """Every local file that the material depends on. A site given by name is downloaded first."""
+    """Every local file that the material depends on. URLs, and a site given by name, are downloaded first."""
     if not (data.site or data.posts or data.docstrings or data.quasar or data.quasar_sentences):
         raise InputError("no corpus is named: set data.site, data.posts, data.docstrings or data.quasar")
     named = {"posts": data.posts, "counts": data.counts, "definitions": [data.definitions], "synonyms": [data.synonyms]}
     files = [_path(data, key, name) for key, names in named.items() for name in names if name]
     files += filter(None, [_candidates_file(data), *_question_files(data).values()])
-    files += [path for name in data.docstrings for path, _ in docstrings.find_modules(name, data.path())]
+    files += [path for name in data.docstrings for path, _ in docstrings.find_modules(name, data.root)]
     files += filter(None, _quasar_corpus(data))
     if release := _release(data):
         files += sorted(release.glob("contexts/*/*.[jJ][sS][oO][nN]*"))
@@ -109,7 +117,7 @@ def _spool_sources(
     if sentences:
         yield quasar.spool_sentences(sentences, thread_tags, spool / "quasar", map_parts, tally)
     if data.docstrings:
-        yield docstrings.spool_docstrings(data.docstrings, data.path(), spool / "docstrings", map_parts, tally)
+        yield docstrings.spool_docstrings(data.docstrings, data.root, spool / "docstrings", map_parts, tally)
 
 
 def _read_splits(data: DataConfig, columns: ColumnMapping, tally: Tally) -> dict[str, list[Question]]:

@@ -1,7 +1,7 @@
 """Finds the XML files of a Stack Exchange dump: in a folder, in one archive, or in one archive each."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -9,8 +9,9 @@ from casejax.errors import InputError
 from casejax.sources import archive, files
 from casejax.sources.download import download_site
 from casejax.sources.site_names import is_site_name
-from casejax.support.files import user_path
+from casejax.support.fetching import local_path
 from casejax.support.progress import progress
+from casejax.support.remote import locate
 
 DUMP_FILES = "Posts.xml", "Comments.xml", "Tags.xml"
 
@@ -54,11 +55,21 @@ def _in_archives(paths: list[Path], where: Path) -> dict[str, DumpFile]:
     return dump_files
 
 
-def find_dump_files(site: str, root: Path, base_url: str, date: str | None) -> dict[str, DumpFile]:
+def _of_same_dump(named: Path) -> Callable[[Path], bool] | None:
+    """Which files beside the named one are read with it."""
+    if files.plain_name(named).name == "posts.xml":
+        return lambda other: files.plain_name(other).name.capitalize() in DUMP_FILES
+    if _site_of(named):
+        return lambda other: _site_of(other) == _site_of(named)
+    return None
+
+
+def find_dump_files(site: str, root: Path | str, base_url: str, date: str | None) -> dict[str, DumpFile]:
     """Those of `DUMP_FILES` that the site has, Posts.xml among them."""
-    path = root / user_path(site)
+    location = locate(root, site)
+    path = local_path(location, _of_same_dump(Path(site)))
     if date and path.exists():
-        raise InputError(f"data.site_date picks a dump to download, but data.site is the local {path}: remove one")
+        raise InputError(f"data.site_date picks a dump to download, but data.site is the local {location}: remove one")
     folder = path.parent if path.is_file() and files.plain_name(path).name == "posts.xml" else path
     if folder.is_dir():
         dump_files = {name: DumpFile(found) for name in DUMP_FILES if (found := files.find_file(folder, name))}
@@ -71,7 +82,7 @@ def find_dump_files(site: str, root: Path, base_url: str, date: str | None) -> d
     elif is_site_name(site):
         dump_files = _in_archives(download_site(site, base_url, date), path)
     else:
-        raise InputError(f"data.site: {path} does not exist (paths are relative to data.root, {root})")
+        raise InputError(f"data.site: {location} does not exist (paths are relative to data.root, {locate(root)})")
     if "Posts.xml" not in dump_files:
-        raise InputError(f"data.site: {path} has no Posts.xml: name a dump's folder or its .7z archive")
+        raise InputError(f"data.site: {location} has no Posts.xml: name a dump's folder or its .7z archive")
     return dump_files

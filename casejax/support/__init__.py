@@ -1,1 +1,1 @@
-"""Plumbing: atomic writes and checksums, parallel maps, progress."""
+"""Plumbing: atomic writes and checksums, remote files, parallel maps, progress."""

@@ -5,16 +5,22 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import msgspec
 
-_SEAL = "checksums.json"
+SEAL = "checksums.json"
 
 
 def user_path(name: str | os.PathLike[str]) -> Path:
     """With a leading `~` expanded. `Path.expanduser` would raise on a file named `~backup.csv`."""
     return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
+def stays_inside(name: str) -> bool:
+    """Whether a path that someone else wrote is under the folder that it is taken from."""
+    path = PureWindowsPath(name)  # Windows's rules are the stricter: they take either slash as a separator
+    return not path.anchor and ".." not in path.parts
 
 
 @contextlib.contextmanager
@@ -51,6 +57,14 @@ def files_under(path: Path) -> list[Path]:
     return sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
 
 
+def stamp(path: Path) -> str:
+    """Changes when the file is written or replaced, and is quicker to take than a checksum. Empty if there is none."""
+    if not path.is_file():
+        return ""
+    status = path.stat()
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
+
+
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -63,13 +77,13 @@ def checksums(path: Path, root: Path) -> dict[str, str]:
 
 def seal(folder: Path) -> None:
     """Records the checksums of the files that the folder now holds."""
-    write_json(folder / _SEAL, checksums(folder, folder))
+    write_json(folder / SEAL, checksums(folder, folder))
 
 
 def is_intact(folder: Path) -> bool:
     """Whether the folder was sealed, and those files are as they were. A file that cannot be read raises OSError."""
     try:
-        sealed = msgspec.json.decode((folder / _SEAL).read_bytes(), type=dict[str, str])
-        return all(checksum(folder / name) == expected for name, expected in sealed.items())
+        sealed = msgspec.json.decode((folder / SEAL).read_bytes(), type=dict[str, str])
+        return all(stays_inside(name) and checksum(folder / name) == expected for name, expected in sealed.items())
     except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
         return False

@@ -2,17 +2,13 @@
 
 import difflib
 import os
-import shutil
-import tempfile
-import weakref
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
 
-from casejax.config import Settings, cache_folder, check_settings, read_settings
+from casejax.config import Settings, check_settings, read_settings
 from casejax.data.rows import is_path, table_file, with_files
 from casejax.encoders.base import InitCell
 from casejax.errors import InputError
@@ -20,10 +16,13 @@ from casejax.inference.predictor import Predictor, check_top_k
 from casejax.model.case import Prior
 from casejax.run.folder import RunFolder
 from casejax.run.loading import load_parts
-from casejax.run.outputs import check_outside_runs
-from casejax.support.files import atomic_write
+from casejax.run.outputs import check_new_run, new_run
+from casejax.run.sharing import on_every_host, temporary_run
+from casejax.sources.records import Question
+from casejax.support.fetching import input_file
 from casejax.support.progress import showing_progress
 from casejax.systems import Custom
+from casejax.training.mesh import from_leader
 
 if TYPE_CHECKING:
     from casejax.evaluation.evaluate import Evaluation
@@ -48,8 +47,8 @@ class Model(Predictor):
     def evaluate(self, questions: Any = None, *, split: str | None = None, typing: bool = False) -> dict[str, Any]:
         """The dict that `casejax eval --json` prints.
 
-        `questions` is a table with answers: a path or rows. Without it, `split` is one of the run's own, by default
-        its headline test split. `typing` removes the words after each blank.
+        `questions` is a table with answers: a path, a URL or rows. Without it, `split` is one of the run's own, by
+        default its headline test split. `typing` removes the words after each blank.
         """
         return self.evaluation(questions, split, typing).scores
 
@@ -62,25 +61,24 @@ class Model(Predictor):
             return evaluate_split(self, self.run, split, typing)
         if split:
             raise InputError("give questions or a split, not both")
-        path = Path(table_file("questions", questions))
-        listed = list(read_questions(path, self.run.description().config.data.columns))
-        return evaluate_questions(self, self.run, path.name, listed, typing)
+
+        def read() -> tuple[str, list[Question]]:
+            path = input_file(table_file("questions", questions))
+            return path.name, list(read_questions(path, self.run.description().config.data.columns))
+
+        name, listed = from_leader(read, tuple[str, list[Question]])
+        return evaluate_questions(self, self.run, name, listed, typing)
 
     def save(self, path: PathLike) -> None:
-        """Writes a whole run folder, with this model's weights and their scores. `path` must be new, or empty."""
+        """Writes a whole run, with this model's weights and their scores, in a new or empty folder or URL."""
         from casejax.evaluation.score import score_splits
 
-        target = RunFolder(path).path
-        check_outside_runs("save", target)
-        if target.is_file() or any(target.glob("*")):
-            raise InputError(f"{target} is not empty: save in a new folder")
+        target = RunFolder(path)
+        check_new_run(target)
         description, contents = self.run.description(), self.run.contents()
         params = jax.tree.map(lambda weight: np.asarray(weight, np.float32), self.params)
         scores = score_splits(self.with_params(params), self.run.questions(), description.commonest)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(target.resolve()) as draft:
-            draft.mkdir()
-            saved = RunFolder(draft)
+        with new_run(target) as saved:
             saved.start(description, contents)
             saved.finish(params, scores)
 
@@ -101,7 +99,7 @@ class Model(Predictor):
 
 
 def load(path: PathLike, *, cell: InitCell | None = None, prior: Prior | None = None) -> Model:
-    """Opens a run folder. It needs nothing outside that folder, and runs no code that the folder names.
+    """Opens a run folder, on a disk or at a URL. It needs nothing outside it, and runs no code that it names.
 
     A run that was trained with a `cell` or a `prior` of your own must be given it again.
     """
@@ -127,27 +125,18 @@ def train(
     from casejax.training.train import train as train_run
 
     settings, custom = _settings(config), Custom(cell, prior)
-    run = _temporary_run() if out is None else RunFolder(out)
+    run = temporary_run() if out is None else RunFolder(out)
     with showing_progress(verbose):
-        train_run(settings, run.path, custom)
-    return Model(run, custom)
+        train_run(settings, run.location, custom)
+    return Model(on_every_host(run), custom)
 
 
 def _settings(config: Any) -> Settings:
     if is_path(config):
-        return read_settings(Path(config))
+        return read_settings(os.fspath(config))
     if not isinstance(config, Mapping):
         raise InputError('config must be the path of a TOML file, or a dict such as {"data": {"posts": rows}}')
     sections = dict(config)
     if isinstance(sections.get("data"), Mapping):
         sections["data"] = with_files(sections["data"])
     return check_settings(sections)
-
-
-def _temporary_run() -> RunFolder:
-    """In the cache. It is deleted when nothing refers to it any more."""
-    parent = cache_folder() / "runs"
-    parent.mkdir(parents=True, exist_ok=True)
-    run = RunFolder(tempfile.mkdtemp(dir=parent))
-    weakref.finalize(run, shutil.rmtree, run.path, ignore_errors=True)
-    return run

@@ -15,6 +15,7 @@ from casejax.evaluation.significance import LEVEL
 from casejax.evaluation.splits import Splits
 from casejax.run.folder import RunFolder
 from casejax.sources.questions import read_questions
+from casejax.support.fetching import input_file
 from casejax.training.lineup import train_systems
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$@]|:(?=//)|(?<=www)\.")
@@ -47,7 +48,7 @@ def _of_runs(arguments: argparse.Namespace) -> dict[str, Any]:
         raise InputError("run folders are compared as they are: give either them, or a config with --systems")
     runs = [RunFolder(path) for path in dict.fromkeys(arguments.runs)]
     descriptions = [run.description() for run in runs]
-    names = [run.path.resolve().name for run in runs]
+    names = [run.name for run in runs]
     if len(set(names)) < len(names):
         names = list(dict.fromkeys(arguments.runs))
     splits = _given_questions(arguments.questions, descriptions[0].config.data.columns)
@@ -64,15 +65,16 @@ def _of_systems(arguments: argparse.Namespace) -> dict[str, Any]:
     settings = settings_of(arguments)
     # The file is read first, so that a mistake in it costs no training.
     splits = _given_questions(arguments.questions, to_config(settings).data.columns)
-    out = arguments.out or f"runs/{arguments.config.stem if arguments.config else 'run'}-systems"
-    return compare(train_systems(settings, arguments.systems, RunFolder(out).path, arguments.seeds or 1), splits)
+    out = arguments.out or f"runs/{Path(arguments.config).stem if arguments.config else 'run'}-systems"
+    return compare(train_systems(settings, arguments.systems, RunFolder(out).location, arguments.seeds or 1), splits)
 
 
-def _given_questions(path: Path | None, columns: Mapping[str, str]) -> Splits | None:
-    if path is None:
+def _given_questions(location: str | None, columns: Mapping[str, str]) -> Splits | None:
+    if location is None:
         return None
+    path = input_file(location)
     if not (questions := list(read_questions(path, columns))):
-        raise InputError(f"{path} has no questions")
+        raise InputError(f"{location} has no questions")
     return {path.name: questions}
 
 

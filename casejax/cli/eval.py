@@ -6,20 +6,39 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from casejax.api import load
+from casejax.api import Model
+from casejax.cli.hosts import join_hosts
 from casejax.cli.printing import percent, print_json, print_scores, print_table
 from casejax.errors import InputError
-from casejax.evaluation.evaluate import BESIDE
+from casejax.evaluation.evaluate import BESIDE, Evaluation
 from casejax.evaluation.metrics import Outcomes
+from casejax.run.folder import RunFolder
 from casejax.run.outputs import check_output
+from casejax.run.sharing import on_every_host
 from casejax.sources.records import Question
+from casejax.support.files import user_path
 from casejax.support.progress import log
+from casejax.systems import NO_CUSTOM
+from casejax.training.mesh import all_hosts_or_none, is_leader
 
 
 def main(arguments: argparse.Namespace) -> None:
-    _check_outputs(arguments)
-    model = load(arguments.run)
-    questions, as_posts, found, scores = model.evaluation(arguments.questions, arguments.split, arguments.typing)
+    join_hosts(arguments)
+    with all_hosts_or_none():
+        if is_leader():
+            _check_outputs(arguments)
+    run = on_every_host(RunFolder(arguments.run))
+    with all_hosts_or_none():
+        model = Model(run, NO_CUSTOM)
+    evaluation = model.evaluation(arguments.questions, arguments.split, arguments.typing)
+    # The others wait here: if they left, they would allow the first host only seconds to finish its report.
+    with all_hosts_or_none():
+        if is_leader():
+            _write_and_print(model, evaluation, arguments)
+
+
+def _write_and_print(model: Model, evaluation: Evaluation, arguments: argparse.Namespace) -> None:
+    questions, as_posts, found, scores = evaluation
     if scores.get("trained_on"):
         log.warning("the run trained on %d of these %d questions", scores["trained_on"], len(questions))
     if arguments.predictions:
@@ -43,8 +62,8 @@ def main(arguments: argparse.Namespace) -> None:
 def _check_outputs(arguments: argparse.Namespace) -> None:
     owners: dict[Path, str] = {}
     for flag in "questions", "predictions", "report":
-        if (path := getattr(arguments, flag)) and owners.setdefault(path.resolve(), flag) != flag:
-            raise InputError(f"--{flag} would overwrite the {owners[path.resolve()]} in {path}")
+        if (path := getattr(arguments, flag)) and (owner := owners.setdefault(user_path(path).resolve(), flag)) != flag:
+            raise InputError(f"--{flag} would overwrite the {owner} in {path}")
     for flag in "predictions", "report":
         if path := getattr(arguments, flag):
             check_output(flag, path)

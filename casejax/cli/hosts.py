@@ -1,10 +1,11 @@
-"""Joining the other hosts of a training run."""
+"""Joining the other hosts that train or score together."""
 
 import argparse
 import os
 
 import jax
 
+from casejax.cli.process import keep_stdout_for_results
 from casejax.errors import InputError
 
 _SECONDS_TO_NOTICE = 30
@@ -25,8 +26,11 @@ def join_hosts(arguments: argparse.Namespace) -> None:
         bind_address = os.environ.get("JAX_COORDINATOR_BIND_ADDRESS") or address
     else:
         return
+    keep_stdout_for_results()
     # JAX's handler for preemption would swallow SIGTERM until training installs its own.
     jax.config.update("jax_enable_preemption_service", False)
+    # Hosts tune a program together as they compile it, so one that found it in its cache would leave the rest waiting.
+    jax.config.update("jax_enable_compilation_cache", False)
     jax.distributed.initialize(
         address,
         arguments.processes,

@@ -33,29 +33,23 @@ def _parser() -> argparse.ArgumentParser:
         epilog = overrides if configured else None
         added = commands.add_parser(name, help=summary, description=summary, epilog=epilog, allow_abbrev=False)
         if configured:
-            added.add_argument("--config", type=Path, metavar="FILE", help="a TOML file")
+            added.add_argument("--config", metavar="FILE", help="a TOML file")
         else:
-            added.add_argument("run", metavar="RUN", help="a run folder")
+            added.add_argument("run", metavar="RUN", help="a run folder, or its URL")
         added.add_argument("--json", action="store_true", help="print JSON")
         return added
 
     train = command("train", "Prepare, count, train, fine-tune and score. The same command resumes.", configured=True)
-    train.add_argument("--out", metavar="RUN", help="the run folder (default: runs/ and the config's name)")
+    train.add_argument("--out", metavar="RUN", help="the run folder or URL (default: runs/ and the config's name)")
     train.add_argument("--init-from", metavar="RUN", help="start from an older run's weights")
     train.add_argument("--folds", type=int, metavar="K", help="cross-validate by tag, in K runs")
-    hosts = train.add_argument_group("several hosts")
-    hosts.add_argument("--distributed", action="store_true", help="let JAX find the hosts, as on TPU slices and Slurm")
-    hosts.add_argument(
-        "--coordinator", metavar="HOST:PORT", help="or name the first host; it listens on this address only"
-    )
-    hosts.add_argument("--processes", type=int, metavar="N", help="with --coordinator: how many there are")
-    hosts.add_argument("--process-id", type=int, metavar="I", help="with --coordinator: which this is, from 0")
+    _add_host_flags(train)
 
     command("prepare", "Prepare the data, and show what was read, kept and skipped.", configured=True)
 
     evaluate = command("eval", "Score a run.")
     source = evaluate.add_mutually_exclusive_group()
-    source.add_argument("--questions", type=Path, metavar="FILE", help="a table of questions and answers")
+    source.add_argument("--questions", metavar="FILE", help="a table of questions and answers")
     source.add_argument(
         "--split", choices=SPLITS, help="one of the run's own (default: test, or test-posts if test is small)"
     )
@@ -64,12 +58,11 @@ def _parser() -> argparse.ArgumentParser:
         "--predictions", type=Path, metavar="FILE", help="write each question's answers as JSON Lines"
     )
     evaluate.add_argument("--report", type=Path, metavar="FILE.html", help="write a page of charts and errors")
+    _add_host_flags(evaluate)
 
     predict = command("predict", "Answer one question, or a file of them.")
     predict.add_argument("text", nargs="?", help="a sentence with one blank, written ___")
-    predict.add_argument(
-        "--input", type=Path, metavar="FILE", help="a table of questions, or - for stdin; prints JSON Lines"
-    )
+    predict.add_argument("--input", metavar="FILE", help="a table of questions, or - for stdin; prints JSON Lines")
     predict.add_argument("--tags", nargs="+", action="extend", default=[], metavar="TAG", help="the first is the head")
     predict.add_argument("--top-k", type=int, default=5, metavar="K", help="how many answers (default: 5)")
     predict.add_argument("--candidates", nargs="+", action="extend", metavar="ANSWER", help="rank only these")
@@ -82,16 +75,26 @@ def _parser() -> argparse.ArgumentParser:
     )
     compare.add_argument("--out", metavar="FOLDER", help="holds a run for each system (default: runs/CONFIG-systems)")
     compare.add_argument("--seeds", type=int, metavar="N", help="train each system N times, for a mean and deviation")
-    compare.add_argument("--questions", type=Path, metavar="FILE", help="score all runs on this table instead")
+    compare.add_argument("--questions", metavar="FILE", help="score all runs on this table instead")
     compare.add_argument("--markdown", action="store_true", help="print Markdown")
 
     neighbors = command("neighbors", "List the answers whose output embeddings are nearest to an entity's.")
     neighbors.add_argument("text", nargs="?", metavar="ENTITY", help="one of the run's answers")
     neighbors.add_argument("--top-k", type=int, default=10, metavar="K", help="how many (default: 10)")
     neighbors.add_argument(
-        "--types", type=Path, metavar="FILE", help="a table of entity and type: score nearest neighbours by type"
+        "--types", metavar="FILE", help="a table of entity and type: score nearest neighbours by type"
     )
     return parser
+
+
+def _add_host_flags(command: argparse.ArgumentParser) -> None:
+    hosts = command.add_argument_group("several hosts")
+    hosts.add_argument("--distributed", action="store_true", help="let JAX find the hosts, as on TPU slices and Slurm")
+    hosts.add_argument(
+        "--coordinator", metavar="HOST:PORT", help="or name the first host; it listens on this address only"
+    )
+    hosts.add_argument("--processes", type=int, metavar="N", help="with --coordinator: how many there are")
+    hosts.add_argument("--process-id", type=int, metavar="I", help="with --coordinator: which this is, from 0")
 
 
 def _parse(words: Sequence[str]) -> argparse.Namespace:

@@ -13,16 +13,17 @@ from casejax.errors import InputError
 from casejax.evaluation.embeddings import chance_of_same_type, same_type
 from casejax.sources.shapes import Shape
 from casejax.sources.tables import read_rows
+from casejax.support.fetching import input_file
 from casejax.support.progress import log
 
 
 def main(arguments: argparse.Namespace) -> None:
-    if (arguments.text is None) == (arguments.types is None):
+    if (arguments.text is None) == (not arguments.types):
         raise InputError("give either an entity or --types FILE")
     model = load(arguments.run)
     if arguments.types:
         vectors = np.asarray(model.embeddings)
-        _print_type_accuracy(vectors, *_read_types(arguments.types, model.vocabulary), arguments.json)
+        _print_type_accuracy(vectors, *_read_types(input_file(arguments.types), model.vocabulary), arguments.json)
         return
     neighbors = model.neighbors(arguments.text, arguments.top_k)
     if arguments.json:

@@ -13,12 +13,13 @@ from casejax.errors import InputError
 from casejax.inference.answers import Explanation
 from casejax.inference.predictor import check_top_k
 from casejax.sources.records import Question
+from casejax.support.fetching import input_file
 from casejax.support.progress import log
 from casejax.text.blank import split_at_blank
 
 
 def main(arguments: argparse.Namespace) -> None:
-    if (arguments.text is None) == (arguments.input is None):
+    if (arguments.text is None) == (not arguments.input):
         raise InputError("give one sentence, in quotes and before --tags, or --input FILE")
     if sum(map(bool, (arguments.input, arguments.explain, arguments.candidates))) > 1:
         raise InputError("--input, --explain and --candidates do not combine")
@@ -45,7 +46,7 @@ def _answer_file(model: Model, tags: tuple[str, ...], arguments: argparse.Namesp
     """Prints one line for each row. A bad row does not stop the others, but makes the command fail at the end."""
     from casejax.sources.questions import read_question_rows
 
-    rows = read_question_rows(arguments.input, model.run.description().config.data.columns)
+    rows = read_question_rows(input_file(arguments.input), model.run.description().config.data.columns)
     to_answer, to_print = itertools.tee((line, _checked(row, tags)) for line, row in rows)
     answered = model.answer_all((row for _, row in to_answer if isinstance(row, Question)), arguments.top_k)
     encode, write, bad_lines = msgspec.json.Encoder().encode, sys.stdout.buffer.write, []

@@ -4,6 +4,7 @@ import ctypes
 import gc
 import os
 import platform
+import sys
 
 from casejax.config import cache_folder
 
@@ -15,6 +16,13 @@ def keep_freed_memory() -> None:
     if platform.system() == "Linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         for option, value in (_M_TRIM_THRESHOLD, 2**30), (_M_MMAP_MAX, 0), (_M_ARENA_MAX, 1):
             mallopt(option, value)
+
+
+def keep_stdout_for_results() -> None:
+    """Sends to stderr what compiled libraries print. Gloo, which connects hosts' CPUs, would spoil the JSON."""
+    results = os.dup(1)
+    os.dup2(2, 1)
+    sys.stdout = os.fdopen(results, "w", encoding="utf-8")
 
 
 def tune_process() -> None:

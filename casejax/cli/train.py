@@ -16,7 +16,7 @@ def main(arguments: argparse.Namespace) -> None:
     settings = settings_of(arguments)
     if arguments.init_from:
         settings = merge(settings, {"train": {"init_from": arguments.init_from}})
-    out = arguments.out or Path("runs") / (arguments.config.stem if arguments.config else "run")
+    out = arguments.out or Path("runs") / (Path(arguments.config).stem if arguments.config else "run")
     join_hosts(arguments)
     scores = train(settings, out) if arguments.folds is None else cross_validate(settings, out, arguments.folds)
     if scores is None:

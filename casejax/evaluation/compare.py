@@ -36,7 +36,7 @@ def compare(runs: Mapping[str, Sequence[RunFolder]], splits: Splits | None = Non
         "systems": [
             {
                 "name": name,
-                "runs": [str(run.path) for run in runs[name]],
+                "runs": [str(run.location) for run in runs[name]],
                 "scores": {split: column[name] for split, column in columns.items()},
             }
             for name in next(iter(columns.values()))
@@ -45,12 +45,12 @@ def compare(runs: Mapping[str, Sequence[RunFolder]], splits: Splits | None = Non
 
 
 def _score(run: RunFolder, splits: Splits, are_own: bool) -> dict[str, Outcomes]:
-    log.info("scoring %s", run.path)
+    log.info("scoring %s", run.location)
     model = Predictor(*load_parts(run))
     if not are_own and (fingerprints := run.fingerprints()) is not None:
         for questions in splits.values():
             if seen := ScoredQuestions(questions, model.vocabulary.lexicon).trained_on(fingerprints).sum():
-                log.warning("%s trained on %d of these %d questions", run.path, seen, len(questions))
+                log.warning("%s trained on %d of these %d questions", run.location, seen, len(questions))
     return {split: outcomes(model, questions, are_own and is_posts(split)) for split, questions in splits.items()}
 
 
@@ -65,9 +65,9 @@ def _shared_splits(runs: Sequence[RunFolder]) -> Splits:
     for run in runs[1:]:
         if _own_splits(run) != splits:
             raise InputError(
-                f"{runs[0].path} and {run.path} have different questions, so their scores cannot be paired: "
+                f"{runs[0].location} and {run.location} have different questions, so their scores cannot be paired: "
                 "give --questions FILE to score all runs on one file"
             )
     if not splits:
-        raise InputError(f"{runs[0].path} has no dev or test questions; give --questions FILE")
+        raise InputError(f"{runs[0].location} has no dev or test questions; give --questions FILE")
     return splits

@@ -1,5 +1,6 @@
 """Asking a trained model where it loses right answers, and what each of its parts would answer."""
 
+from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from casejax.data.clozes import LONGEST_SIDE
 from casejax.evaluation.attenuation import by_frequency, funnel
 from casejax.inference.answers import Answers
+from casejax.inference.dispatch import concatenate_trees
 from casejax.inference.predictor import Predictor
 from casejax.model.batch import Batch
 from casejax.model.case import LanguageModel
@@ -18,6 +20,7 @@ from casejax.model.predict import Ranking, inverse_temperature, rank
 from casejax.model.sparse import Tables
 from casejax.run.description import Description
 from casejax.sources.records import Question
+from casejax.training.mesh import across_hosts
 
 SHOWN = 3
 """How many of each part's answers are given."""
@@ -28,8 +31,13 @@ def diagnose(
     model: Predictor, description: Description, questions: Sequence[Question], ranks: np.ndarray, as_posts: bool = False
 ) -> dict[str, Any]:
     """Answer attenuation, and accuracy by frequency in training. `ranks` are those of `Outcomes`."""
-    chunks = [_before_ranking(model, chunk, as_posts) for chunk in model.chunks(questions, _CHUNK)]
-    passes = {stage: np.concatenate([chunk[stage] for chunk in chunks]) for stage in chunks[0]}
+
+    def before_ranking(share: Sequence[Question]) -> OrderedDict[str, np.ndarray]:
+        # JAX would sort the stages of a plain dict.
+        chunks = model.chunks(share, _CHUNK)
+        return concatenate_trees(OrderedDict(_before_ranking(model, chunk, as_posts)) for chunk in chunks)
+
+    passes = across_hosts(before_ranking, questions)
     places = {"chosen": 1} if _searcher(model) else {f"in the top {k}": k for k in (100, 10, 1)}
     passes |= {stage: (ranks > 0) & (ranks <= k) for stage, k in places.items()}
 

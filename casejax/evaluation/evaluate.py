@@ -31,7 +31,7 @@ def evaluate_split(model: Predictor, run: RunFolder, split: str | None = None, t
     if name not in splits:
         raise InputError(f"there is no split {name!r}: the splits are {', '.join(splits)}")
     if not splits[name]:
-        raise InputError(f"the {name} split of {run.path} has no questions; give a file of them")
+        raise InputError(f"the {name} split of {run.location} has no questions; give a file of them")
     evaluation = _evaluate(model, run, name, splits[name], is_posts(name), typing)
     if not (split or typing):
         (other,) = BESIDE.keys() - {name}

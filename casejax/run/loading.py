@@ -13,15 +13,15 @@ from casejax.systems.weights import Blueprint
 def load_blueprint(run: RunFolder, custom: Custom = NO_CUSTOM) -> Blueprint:
     description = run.description()
     if not run.is_finished():
-        raise InputError(f"{run.path} has not finished training: run the same train command again to carry on")
+        raise InputError(f"{run.location} has not finished training: run the same train command again to carry on")
     for name in description.custom:
         if name not in custom.given():
             raise InputError(
-                f"{run.path} was trained with a {name} of your own: give it again, as load(..., {name}=...)"
+                f"{run.location} was trained with a {name} of your own: give it again, as load(..., {name}=...)"
             )
     for name in custom.given():
         if name not in description.custom:
-            raise InputError(f"{run.path} was not trained with a {name} of your own: leave {name} out")
+            raise InputError(f"{run.location} was not trained with a {name} of your own: leave {name} out")
     model, vocabulary = description.config.model, run.vocabulary()
     collators = collators_of(model, vocabulary, custom)
     for name, collator in collators.items():

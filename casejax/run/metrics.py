@@ -7,10 +7,12 @@ from typing import Any
 
 from casejax.support.files import atomic_write, remove
 
+METRICS, TENSORBOARD = "metrics.jsonl", "tensorboard"
+
 
 def read_metrics(folder: Path) -> list[dict[str, Any]]:
     """The records of a run. A crash can leave the last line unfinished; that one is left out."""
-    path = folder / "metrics.jsonl"
+    path = folder / METRICS
     return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
 
 
@@ -27,16 +29,16 @@ class Metrics(contextlib.AbstractContextManager):
             from tensorboardX import SummaryWriter
 
             records = [record for record in read_metrics(self.folder) if record["step"] <= step]
-            with atomic_write(self.folder / "metrics.jsonl") as draft:
+            with atomic_write(self.folder / METRICS) as draft:
                 draft.write_text("".join(f"{json.dumps(record)}\n" for record in records))
-            remove(self.folder / "tensorboard")
-            self._board = SummaryWriter(str(self.folder / "tensorboard"), flush_secs=10)
+            remove(self.folder / TENSORBOARD)
+            self._board = SummaryWriter(str(self.folder / TENSORBOARD), flush_secs=10)
             for record in records:
                 self._plot(**record)
 
     def write(self, stage: str, step: int, values: dict[str, float]) -> None:
         if self.folder:
-            with (self.folder / "metrics.jsonl").open("a") as file:
+            with (self.folder / METRICS).open("a") as file:
                 print(json.dumps({"stage": stage, "step": step, **values}), file=file)
             self._plot(stage, step, **values)
 

@@ -10,7 +10,9 @@ from casejax.config import Settings, merge, to_config
 from casejax.data.prepared import Prepared, prepare
 from casejax.errors import InputError
 from casejax.run.folder import RunFolder
+from casejax.support.files import user_path
 from casejax.support.progress import log
+from casejax.support.remote import is_url
 from casejax.systems import SYSTEMS
 from casejax.training.idle import refusal
 from casejax.training.plan import Plan, check_can_learn, draft_plan, without_keys
@@ -27,7 +29,9 @@ def release_memory() -> None:
     gc.collect()
 
 
-def train_systems(settings: Settings, names: Sequence[str], out: Path, seeds: int = 1) -> dict[str, list[RunFolder]]:
+def train_systems(
+    settings: Settings, names: Sequence[str], out: Path | str, seeds: int = 1
+) -> dict[str, list[RunFolder]]:
     """Trains what `out` lacks. Returns each system's runs, one for each seed, or just one if it learns nothing.
 
     One config serves all the systems, so each is given only the settings that it heeds.
@@ -46,9 +50,9 @@ def train_systems(settings: Settings, names: Sequence[str], out: Path, seeds: in
             run, first_stage = _folder(out, name, seed), _folder(out, name + NO_FT, seed)
             own = merge(_settings_of(name, settings), {"train": {"seed": seed}})
             if _builds_on(run, first_stage, is_asked=name + NO_FT in plans):
-                own = merge(own, {"train": {"epochs": 0, "init_from": str(first_stage.path)}})
-            log.info("%s, in %s", name, run.path)
-            train(without_keys(own, draft_plan(own, prepared=prepared).without_effect), run.path)
+                own = merge(own, {"train": {"epochs": 0, "init_from": str(first_stage.location)}})
+            log.info("%s, in %s", name, run.location)
+            train(without_keys(own, draft_plan(own, prepared=prepared).without_effect), run.location)
             release_memory()
             runs[name].append(run)
     return runs
@@ -83,12 +87,13 @@ def _checked_plans(settings: Settings, names: Sequence[str], prepared: Prepared)
     return plans
 
 
-def _folder(out: Path, name: str, seed: int) -> RunFolder:
-    return RunFolder(RunFolder(out).path.resolve() / (f"{name}.seed-{seed}" if seed else name))
+def _folder(out: Path | str, name: str, seed: int) -> RunFolder:
+    folder = RunFolder(out if is_url(out) else user_path(out).resolve())
+    return folder / (f"{name}.seed-{seed}" if seed else name)
 
 
 def _builds_on(run: RunFolder, first_stage: RunFolder, is_asked: bool) -> bool:
     """A run that has begun stays as it began, whichever systems are asked for this time."""
     if run.exists():
-        return Path(run.description().config.train.init_from or "").name == first_stage.path.name
+        return Path(run.description().config.train.init_from or "").name == Path(first_stage.location).name
     return is_asked

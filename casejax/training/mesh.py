@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import jax
+import msgspec
 import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
@@ -14,6 +15,8 @@ from casejax.errors import TrainingError
 T = TypeVar("T")
 
 AXIS = "data"
+_BYTES_AT_ONCE = 2**26
+"""A broadcast passes through the devices, whose memory it must not fill."""
 
 
 def make_mesh(devices: list[Any]) -> Mesh:
@@ -41,7 +44,7 @@ def local_shards(mesh: Mesh) -> list[int]:
 
 
 def is_leader() -> bool:
-    """Whether this host writes the run folder."""
+    """Whether this host reads and writes the run folder."""
     return jax.process_index() == 0
 
 
@@ -74,3 +77,41 @@ def all_hosts_or_none() -> Iterator[None]:
         raise
     if on_any_host(False):
         raise TrainingError("another host could not go on: its message says why")
+
+
+def from_leader(work: Callable[[], T], shape: Any) -> T:
+    """What `work()` returns on the first host, which alone calls it. Every host must call this.
+
+    `shape` is the result's type: anything that msgspec knows, and NumPy arrays. Nothing is pickled, as the hosts do not
+    authenticate one another.
+    """
+    if jax.process_count() == 1:
+        return work()
+    with all_hosts_or_none():
+        message = msgspec.msgpack.encode(work(), enc_hook=_pack_array) if is_leader() else b""
+    return msgspec.msgpack.decode(_broadcast(message), type=shape, dec_hook=_unpack_array)
+
+
+def _pack_array(array: np.ndarray) -> tuple[str, tuple[int, ...], bytes]:
+    return array.dtype.name, array.shape, array.tobytes()
+
+
+def _unpack_array(_: type, packed: Any) -> np.ndarray:
+    dtype, shape, content = packed
+    return np.frombuffer(content, dtype).reshape(shape).copy()
+
+
+def _broadcast(message: bytes) -> bytearray:
+    size = int.from_bytes(_broadcast_piece(len(message).to_bytes(8), 8))
+    received = bytearray()
+    for start in range(0, size, _BYTES_AT_ONCE):
+        length = min(_BYTES_AT_ONCE, size - start)
+        received += _broadcast_piece(message[start : start + length], length)
+    return received
+
+
+def _broadcast_piece(piece: bytes, length: int) -> bytes:
+    # Each shape is compiled, so there are few. Every backend can add up 32-bit integers, which is how JAX broadcasts.
+    padded = max(1 << (length - 1).bit_length(), 4096)
+    words = np.frombuffer(piece.ljust(padded, b"\0"), np.int32)
+    return multihost_utils.broadcast_one_to_all(words).tobytes()[:length]

@@ -29,38 +29,40 @@ from casejax.training.hardware import describe_devices, resolve_precision
 from casejax.training.idle import idle_settings
 from casejax.training.init import starting_params
 from casejax.training.loop import Trainer
-from casejax.training.mesh import all_hosts_or_none, is_leader, make_mesh, on_any_host
+from casejax.training.mesh import all_hosts_or_none, from_leader, is_leader, make_mesh, on_any_host
 from casejax.training.plan import Plan, check_can_learn, plan
 
 _FREE_TO_CHANGE = {"data.root", "train.checkpoint_seconds"}
 
 
 def train(settings: Settings, out: str | Path, custom: Custom = NO_CUSTOM) -> dict[str, Any] | None:
-    """Trains into the folder `out`, carrying on from what is there. Returns the scores; None on other hosts."""
+    """Trains into the folder or URL `out`, carrying on from what is there.
+
+    Only the first host looks at `out`. It returns the scores, and the others return None.
+    """
     began, run = time.monotonic(), RunFolder(out)
     with contextlib.ExitStack() as lock:
+        is_begun = from_leader(lambda: _is_begun(run), bool)
         with all_hosts_or_none():
-            run.check_writable()
             planned = plan(settings, custom)
             check_can_learn(planned)
             # A first run is assembled before its folder is claimed, so that a mistaken setting leaves nothing behind.
-            model = None if run.exists() else assemble(planned)
+            model = None if is_begun else assemble(planned)
+        _check_hosts_agree(planned)
         with all_hosts_or_none():
             if is_leader():
                 lock.enter_context(run.locked())
                 _claim(run, planned)
         if on_any_host(is_leader() and run.is_finished()):
-            log.info("%s is already trained", run.path)
+            log.info("%s is already trained", run.location)
             return run.final_scores() if is_leader() else None
         with all_hosts_or_none():
-            if not run.exists():
-                raise InputError(f"this host cannot see {run.path}: the run must be on a disk that all hosts share")
             model = model or assemble(planned)
 
         hardware = {"device": describe_devices(), "precision": _precision(planned)}
         log.info("training on %(device)s, in %(precision)s", hardware)
         _log_removed(planned)
-        checkpoints = Checkpoints(run.path)
+        checkpoints = Checkpoints(run.location, run.mirror)
         model = _fit(model, planned, checkpoints, run)
         log.info("calibrating and scoring")
         model, errors = calibrate(model, planned.splits)
@@ -71,6 +73,23 @@ def train(settings: Settings, out: str | Path, custom: Custom = NO_CUSTOM) -> di
                 run.finish(model.params, scores)
                 checkpoints.clear()
         return run.final_scores() if is_leader() else None
+
+
+def _is_begun(run: RunFolder) -> bool:
+    run.check_writable()
+    return run.exists()
+
+
+def _check_hosts_agree(planned: Plan) -> None:
+    """Each reads its own copy of the data. Hosts that took different steps would wait for one another for ever."""
+    settings = {key: repr(value) for key, value in flatten(planned.config).items() if key not in _FREE_TO_CHANGE}
+    own = settings | {"the data": planned.prepared.summary.checksum}
+    first = from_leader(lambda: own, dict[str, str])
+    with all_hosts_or_none():
+        if changes := [key for key in own if own[key] != first.get(key)]:
+            raise InputError(
+                f"this host differs from the first in {', '.join(changes[:4])}: give all the same command and files"
+            )
 
 
 def assemble(planned: Plan) -> Predictor:
@@ -128,20 +147,22 @@ def _check_same(run: RunFolder, new: Description, planned: Plan) -> None:
     as_it_was = dataclasses.replace(planned.curriculum, config=old.config.train)
     free = _FREE_TO_CHANGE | (planned.idle.keys() & idle_settings(old.config, as_it_was).keys())
     older, newer = old.config.train.init_from, new.config.train.init_from
-    if older and newer and Path(older).name == Path(newer).name and not Path(older).exists():
+    if older and newer and Path(older).name == Path(newer).name and not RunFolder(older).exists():
         free |= {"train.init_from"}  # that run has moved
     before, now = flatten(old.config) | {"custom": old.custom}, flatten(new.config) | {"custom": new.custom}
     advice = "give --out a new folder, or delete that one"
     if changes := [f"{key} was {before[key]!r}" for key in now if before[key] != now[key] and key not in free]:
-        raise InputError(f"{run.path} holds a run with another config ({', '.join(changes[:4])}): {advice}")
+        raise InputError(f"{run.location} holds a run with another config ({', '.join(changes[:4])}): {advice}")
     if old.format == FORMAT:
         if old.data_checksum != new.data_checksum:
-            raise InputError(f"{run.path} holds a run with other data: {advice}")
+            raise InputError(f"{run.location} holds a run with other data: {advice}")
     elif run.is_finished():
-        log.warning("%s was trained by an earlier casejax, so whether it had the same data cannot be told", run.path)
+        log.warning(
+            "%s was trained by an earlier casejax, so whether it had the same data cannot be told", run.location
+        )
     else:
         raise InputError(
-            f"{run.path} was begun by an earlier casejax, which prepared its data differently: "
+            f"{run.location} was begun by an earlier casejax, which prepared its data differently: "
             "finish it with that version, or give --out a new folder"
         )
 

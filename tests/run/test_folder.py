@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 import casejax
+from casejax.support.files import checksum, is_intact, write_json
 from casejax.training.train import train
 from tests.toy import settings_for
 
@@ -34,6 +35,17 @@ def test_a_table_cannot_be_outside_the_folder(run, format):
     (run / "run.json").write_text(json.dumps(description | {"format": format}))
     with pytest.raises(casejax.InputError, match=r"damaged: run\.json names a file outside the folder"):
         casejax.run.folder.RunFolder(run).counts("../../outside")
+
+
+def test_no_file_outside_the_folder_is_read_for_a_manifest_or_a_seal(run):
+    (run.parent / "outside").write_text("theirs")
+    listed = {"weights/../../outside": checksum(run.parent / "outside")}
+    description = json.loads((run / "run.json").read_text())
+    write_json(run / "run.json", description | {"files": description["files"] | listed})
+    with pytest.raises(casejax.InputError, match="names a file outside the folder"):
+        casejax.load(run)
+    write_json(run / "checksums.json", listed)
+    assert not is_intact(run)
 
 
 def test_a_run_that_has_lost_its_weights_is_damaged_to_every_command(run, toy):

@@ -2,7 +2,6 @@ import errno
 import os
 import shutil
 import signal
-import socket
 import time
 from argparse import Namespace
 from unittest.mock import create_autospec
@@ -23,6 +22,7 @@ from casejax.support import parallel
 from casejax.support.files import checksum, checksums
 from casejax.training import stages
 from casejax.training.train import train
+from tests.run.hosts import flags_of_two_hosts
 from tests.toy import finish, flags, settings_for, start
 
 
@@ -146,23 +146,22 @@ def test_a_run_is_never_overwritten(settings, toy, uninterrupted, tmp_path):
         train(moved, uninterrupted)
     with pytest.raises(InputError, match="not a run"):
         train(settings, tmp_path / "data")
-    with pytest.raises(InputError, match="object storage"):
-        train(settings, "gs://bucket/run")
+    with pytest.raises(InputError, match="URL must start with"):
+        train(settings, "other://bucket/run")
 
 
-def two_hosts(settings, out, **environment):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    hosts = "--coordinator", address, "--processes", 2
+def two_hosts(settings, out, **second_environment):
+    """The second host can neither read nor write at its --out."""
+    first, second = flags_of_two_hosts()
     return [
-        start("train", "--out", out, *hosts, "--process-id", host, *flags(settings), **environment) for host in range(2)
+        start("train", "--out", out, *first, *flags(settings)),
+        start("train", "--out", f"{os.devnull}/run", *second, *flags(settings), **second_environment),
     ]
 
 
 def test_two_hosts_carry_on_from_one_hosts_checkpoint_to_the_same_result(settings, stopped, uninterrupted, tmp_path):
     run = shutil.copytree(stopped, tmp_path / "run")
-    outputs = [finish(host)[0] for host in two_hosts(settings, run)]
+    outputs = [finish(host)[0] for host in two_hosts(settings, run, CASEJAX_CACHE=str(tmp_path / "cache"))]
     assert ["accuracy" in out for out in outputs] == [True, False]
     assert_same_run(run, uninterrupted, atol=2e-3)
     # Each host scored half of the questions. One process that scores them all must agree.
@@ -191,6 +190,16 @@ def test_all_hosts_stop_when_the_first_refuses_the_run(settings, uninterrupted):
     assert "another host could not go on" in finish(second, 1)[1]
 
 
+def test_a_host_whose_data_is_not_the_firsts_is_refused(toy, tmp_path, monkeypatch):
+    def from_leader(work, shape):
+        return work() | {"the data": "other"} if shape == dict[str, str] else work()
+
+    monkeypatch.setattr("casejax.training.train.from_leader", from_leader)
+    with pytest.raises(InputError, match="differs from the first in the data:"):
+        train(settings_for(toy, "cc"), tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
 def test_sigterm_stops_all_hosts_during_preparation(settings, tmp_path):
     os.mkfifo(tmp_path / "posts.csv")  # preparation waits on it for ever
     hosts = two_hosts({"data": {"posts": [tmp_path / "posts.csv"]}}, tmp_path / "run")
@@ -201,17 +210,19 @@ def test_sigterm_stops_all_hosts_during_preparation(settings, tmp_path):
     assert hosts[1].returncode
 
 
-def test_a_clusters_coordinator_listens_on_the_clusters_address_alone(monkeypatch):
-    joined = {}
+def test_hosts_cache_no_programs_and_a_coordinator_listens_on_the_clusters_address_alone(monkeypatch):
+    joined, configured = {}, {}
     detect = "jax._src.clusters.ClusterEnv.auto_detect_unset_distributed_params"
     monkeypatch.setattr(
         detect,
         create_autospec(ClusterEnv.auto_detect_unset_distributed_params, return_value=("127.0.0.1:9", 2, 0, None)),
     )
     monkeypatch.setattr("jax.distributed.initialize", lambda *_, **options: joined.update(options))
-    monkeypatch.setattr("jax.config.update", lambda *_: None)
+    monkeypatch.setattr("casejax.cli.hosts.keep_stdout_for_results", lambda: None)
+    monkeypatch.setattr("jax.config.update", configured.__setitem__)
     join_hosts(Namespace(coordinator=None, processes=None, process_id=None, distributed=True))
     assert joined["coordinator_bind_address"] == "127.0.0.1:9"
+    assert configured["jax_enable_compilation_cache"] is False
 
 
 def test_a_killed_worker_is_one_message():

@@ -44,7 +44,7 @@ def gather(
         end_at_blank=not any(split_at_blank(question.text)[1] for question in questions),
     )
     return Report(
-        run=run.path.resolve().name,
+        run=run.name,
         system=description.config.model.name,
         data=data,
         scores=scores,

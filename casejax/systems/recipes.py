@@ -49,13 +49,13 @@ def gated_recipe(corpus: CorpusSize) -> Settings:
             "train": _small_batches(corpus) | mix | {"epochs": 0, "finetune_dropout": 0.5},
         }
     return {
-        "model": {"units": 192, "word_size": 128, "readout": 384},
+        "model": {"units": 128, "word_size": 128, "readout": 384},
         "train": {
             "schedule": "linear",
-            "epochs": 2,
-            "learning_rate": 3e-3,
-            "dropout": 0.2,
-            "finetune_epochs": 4,
+            "epochs": 1,
+            "learning_rate": 4e-3,
+            "dropout": 0.1,
+            "finetune_epochs": 3,
             "finetune_learning_rate": 3.5e-3,
             "finetune_dropout": 0.45,
             "finetune_mix": 0.4,

@@ -71,7 +71,7 @@ def _inherit(params: Any, plan: Plan, run: RunFolder) -> Params:
     )
     old: Any = run.params(older.shapes())
     mismatch = InputError(
-        f"train.init_from: {run.path} has other encoders or sizes, or no weights for answers; "
+        f"train.init_from: {run.location} has other encoders or sizes, or no weights for answers; "
         "leave the [model] settings as they were"
     )
     if list(older.encoders) != list(plan.blueprint.encoders) or not isinstance(params.output, Dense):
@@ -89,7 +89,7 @@ def _inherit(params: Any, plan: Plan, run: RunFolder) -> Params:
     answers = _inherit_answers(params, old, plan.blueprint, older)
     if isinstance(params, Gated) and isinstance(old, Gated):
         _inherit_gates(params.gates, old.gates)
-    log.info("took %d words and %d answers from %s", words, answers, run.path)
+    log.info("took %d words and %d answers from %s", words, answers, run.location)
     return params.replace(encoders=networks, readout=old.readout)
 
 

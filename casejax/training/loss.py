@@ -14,7 +14,6 @@ from casejax.model.params import embed
 from casejax.model.sparse import Tables
 from casejax.pretrained.experts import experts
 from casejax.training.gradients import cross_entropy
-from casejax.training.pretraining import AnswerSample, sampled_cross_entropy
 
 _WORD_DROPOUT = 0.4
 """The rate on word vectors, as a share of the rate on states."""
@@ -44,12 +43,8 @@ def cloze_loss(
     examples: Examples,
     seed: ArrayLike = 0,
     dropout_rate: float = 0.0,
-    sample: AnswerSample | None = None,
 ) -> Float[Array, ""]:
-    """The weighted sum of -log P(answer). `vectors` are the batch's `word_vectors`.
-
-    Given a `sample`, it is approximate.
-    """
+    """The weighted sum of -log P(answer). `vectors` are the batch's `word_vectors`."""
     batch = examples.batch
     vectors = jax.tree.map(
         lambda x, tokens: dropout(x, tokens, 2 * seed, _WORD_DROPOUT * dropout_rate), vectors, tokens_of(batch)
@@ -57,11 +52,6 @@ def cloze_loss(
     h = states_from_vectors(params, batch, vectors)
     if isinstance(params.output, Dense):  # otherwise h is the logits themselves, as a reader's is
         h = dropout(h, examples.ids, 2 * seed + 1, dropout_rate)
-        if sample:
-            evidence = params.fuse(tables, batch, h, jnp.zeros((len(h), len(params.output.bias)), h.dtype))
-            return sampled_cross_entropy(
-                params.output, params.readout(h), evidence, examples, sample, jnp.asarray(seed)
-            )
     losses = [
         cross_entropy(expert.fuse(tables, batch, h, expert.log_f(batch, h)), examples.answers, examples.weights)
         for expert in experts(params)

@@ -10,6 +10,8 @@ from casejax.data.prepared import Prepared
 from casejax.encoders.base import Encoder
 
 _BLOCKS_PER_CHUNK = 256
+_COMMON_SHARE = 3e-4
+"""An answer with a larger share of the clozes is thinned, to the geometric mean of that share and this."""
 
 
 class Schedule(NamedTuple):
@@ -29,6 +31,21 @@ def rotating_samples(sentences: np.ndarray, share: float, epochs: int, random: n
     return [shuffled.take(np.arange(epoch * size, (epoch + 1) * size), mode="wrap") for epoch in range(epochs)]
 
 
+def thinned_posts(prepared: Prepared, epochs: int, random: np.random.Generator) -> list[np.ndarray]:
+    """The sentences of each epoch, with those of common answers subsampled, as word2vec does with common words.
+
+    A sentence's chance of being kept is that of its rarest answer.
+    """
+    mentions = np.maximum(prepared.summary.mentions, 1)
+    by_answer = np.sqrt(_COMMON_SHARE * mentions.sum() / mentions).astype(np.float32)
+    posts = prepared.sentences("posts")
+    words = prepared.remapped().clozes.answer_words(slice(prepared.size("posts")))
+    chances = np.maximum.reduceat(by_answer[prepared.vocabulary.answer_of[words]], prepared.sentence_clozes[posts])
+    # Each epoch takes the next stretch of a sentence's unit interval, so that its turns are evenly spaced.
+    phases = random.random(len(posts), np.float32)
+    return [posts[(phases + epoch * chances) % 1 < chances] for epoch in range(epochs)]
+
+
 def make_schedule(
     prepared: Prepared,
     epochs: Sequence[np.ndarray],
@@ -43,7 +60,9 @@ def make_schedule(
     for epoch, sentences in enumerate(epochs):
         is_in_epoch[epoch, sentences] = True
     used = is_in_epoch.any(0).nonzero()[0].astype(np.int32)
-    chunks = _interleaved(used, -(-int(blanks[used].sum()) // chunk_size))
+    needed = -(-int(blanks[used].sum()) // chunk_size)
+    # Two chunks are in memory at a time, so a corpus of twice their size may as well stay there.
+    chunks = _interleaved(used, needed if needed > 2 else 1)
 
     clozes = max(int(blanks[sentences].sum()) for sentences in epochs) / len(chunks)
     fewest_sentences = min(int(is_in_epoch[:, chunk].sum(1).min()) for chunk in chunks)

@@ -17,8 +17,7 @@ from casejax.systems.weights import Blueprint
 from casejax.training.batches import Batches, chunk_size
 from casejax.training.hardware import resolve_precision
 from casejax.training.optimizer import halving_schedule, linear_schedule, rate_multipliers
-from casejax.training.pretraining import answer_sample, thinned_posts
-from casejax.training.schedule import make_schedule, rotating_samples
+from casejax.training.schedule import make_schedule, rotating_samples, thinned_posts
 from casejax.training.step import StepConfig
 
 POSTS, FINETUNE = "posts", "fine-tuning"
@@ -50,7 +49,7 @@ class Curriculum:
         return dataclasses.replace(self.blueprint, collators=encoders)
 
     def is_pretraining(self, stage: str) -> bool:
-        """Before fine-tuning, the gated model trains on posts with a few channels, and approximately."""
+        """The gated model's stage on posts, if fine-tuning follows. It has few channels, and thins common answers."""
         return stage == POSTS and self.blueprint.has_gates and FINETUNE in self.stages()
 
     def channels_of(self, stage: str) -> tuple[Channel, ...]:
@@ -113,7 +112,6 @@ class Curriculum:
             dropout_rate=dropout_rate,
             precision=resolve_precision(config.precision),
             seed=seed,
-            sample=answer_sample(prepared) if self.is_pretraining(stage) else None,
         )
 
 

@@ -20,7 +20,6 @@ from casejax.training.gradients import for_training
 from casejax.training.loss import cloze_loss, tokens_of, word_vectors
 from casejax.training.mesh import AXIS
 from casejax.training.optimizer import grouped_adam, row_adagrad
-from casejax.training.pretraining import AnswerSample
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,7 +33,6 @@ class StepConfig:
     dropout_rate: float
     precision: str
     seed: int
-    sample: AnswerSample | None
 
     @property
     def optimizer(self) -> optax.GradientTransformation:
@@ -79,7 +77,7 @@ def _make_step(config: StepConfig, mesh: Mesh) -> Callable[[State, Tables, Examp
             vectors = word_vectors(params, examples.batch)
         params, tables = for_training((params, tables), config.precision)
         seed = step.astype(jnp.uint32) + jnp.uint32(config.seed * 0x9E3779B1 % 2**32)
-        return cloze_loss(params, vectors, tables, examples, seed, config.dropout_rate, config.sample)
+        return cloze_loss(params, vectors, tables, examples, seed, config.dropout_rate)
 
     def summed(gradient: Array, multiplier: float) -> Array:
         """A frozen weight's gradient is never read, so the compiler drops the work behind it."""

@@ -218,7 +218,8 @@ def _scored_files(planned: Plan, older: RunFolder) -> Path:
 def _collator_files(planned: Plan, name: str) -> Path:
     """The files that an encoder or scorer needs beside weights, written once for each `[model]`."""
     model, collator = planned.config.model, planned.blueprint.collators[name]
-    checkpoint = user_path(model.encoder).glob("*.json") if name == PRETRAINED else ()
+    source = user_path(model.encoder)
+    checkpoint = [*source.glob("*.json"), *source.glob("vocab.txt")] if name == PRETRAINED else []
     key = _digest([model, sorted(map(checksum, checkpoint))])
     return planned.prepared.cached(
         f"encoder.{name}.{key}", lambda folder: collator.write_files(planned.config, planned.prepared, folder)

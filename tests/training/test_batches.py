@@ -12,7 +12,9 @@ from casejax.training.feed import feed
 from casejax.training.gradients import for_training
 from casejax.training.loss import cloze_loss, states_from_vectors, word_vectors
 from casejax.training.mesh import make_mesh
+from casejax.training.schedule import thinned_posts
 from casejax.training.stages import FINETUNE
+from casejax.training.step import init_state, make_steps
 from tests.reference import dense_table, shaken
 from tests.toy import settings_for, shards_of, untrained_model, with_other_answer
 
@@ -47,7 +49,7 @@ def test_a_corpus_that_comes_in_chunks_gives_each_cloze_the_same_logits(setup, m
         return np.concatenate(logits)[ids.argsort()]
 
     model, curriculum, whole = setup
-    monkeypatch.setattr("casejax.training.batches._CHUNK_BYTES", 500_000)
+    monkeypatch.setattr("casejax.training.batches._CHUNK_BYTES", 300_000)
     monkeypatch.setattr("casejax.training.batches._SENTENCES_AT_ONCE", 100)
     batches = curriculum.set_up(FINETUNE, model.index, 1)[0]
     assert len(batches.chunks) > 1
@@ -134,3 +136,26 @@ def test_the_gated_model_leaves_out_counts_at_their_tables_weights(setup):
         model.params, nothing, ones, model.tables, batch.replace(lookups={"counts": lookup})
     )
     np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_thinning_keeps_every_sentence_with_a_rare_answer_and_some_of_the_others(setup, monkeypatch):
+    prepared = setup[1].prepared
+    mentions = np.array(prepared.summary.mentions)
+    rare = np.median(mentions[mentions > 0])
+    monkeypatch.setattr("casejax.training.schedule._COMMON_SHARE", rare / np.maximum(mentions, 1).sum())
+    posts = prepared.sentences("posts")
+    by_cloze = mentions[prepared.vocabulary.answer_of[prepared.clozes.answer_words(slice(prepared.size("posts")))]]
+    rarest = np.minimum.reduceat(by_cloze, prepared.sentence_clozes[posts])
+    turns = np.bincount(np.concatenate(thinned_posts(prepared, 20, np.random.default_rng(0))), minlength=len(posts))
+    np.testing.assert_allclose(turns, 20 * np.minimum(np.sqrt(rare / rarest), 1), atol=1.01)
+    assert turns.min() < 18
+
+
+@pytest.mark.parametrize(("units", "batch_size"), [(1, 1), (33, 7)])
+def test_bfloat16_steps_run_at_odd_sizes(toy, units, batch_size, optimised):
+    settings = settings_for(toy, "bigru", precision="bfloat16", batch_size=batch_size)
+    model, curriculum = untrained_model(settings | {"model": settings["model"] | {"units": units}})
+    mesh, (batches, config) = make_mesh(jax.devices()), curriculum.set_up(FINETUNE, model.index, 1)
+    steps = make_steps(batches, config, mesh)
+    losses = steps(init_state(model.params, config), model.tables, *next(feed(batches, mesh)))[1]
+    assert 0 < losses.mean() < 2 * np.log(len(model.answers))

@@ -18,11 +18,10 @@ def feed(batches: Batches, mesh: Mesh, first_step: int = 0) -> Iterator[tuple[Ch
     by_device = NamedSharding(mesh, jax.P(None, AXIS))
     with ThreadPoolExecutor(1) as pool:
         upcoming = (pool.submit(batches.lay_out, number) for number, _ in visits)
-        ahead = next(upcoming, None)
+        laid_out = list(itertools.islice(upcoming, 1))
         for _, steps in visits:
-            assert ahead
-            chunk = replicated(ahead.result(), mesh)
-            ahead = next(upcoming, None)
+            chunk = replicated(laid_out.pop().result(), mesh)
+            laid_out += itertools.islice(upcoming, 1)
             for step in steps:
                 sentences = batches.sentences[step : step + batches.steps_per_dispatch]
                 yield chunk, jax.make_array_from_callback(sentences.shape, by_device, sentences.__getitem__)

@@ -134,7 +134,7 @@ def _check_keeps_answers(planned: Plan, older: RunFolder) -> None:
     lost = sum(planned.prepared.vocabulary.answer(answer) < 0 for answer in before)
     if 2 * lost > len(before):
         raise InputError(
-            f"train.init_from: the new run would lose {lost:,} of the {len(before):,} answers of {older.location}, as a "
-            "run's answers and counts come from its own data alone. Give the older run's data as well as the new, or "
-            "train without init_from"
+            f"train.init_from: the new run would lose {lost:,} of the {len(before):,} answers of {older.location}, "
+            "as a run's answers and counts come from its own data alone. Give the older run's data as well as the new, "
+            "or train without init_from"
         )

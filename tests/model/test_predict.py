@@ -13,7 +13,7 @@ TEXTS, TAGS = ["libba is written in ___ that keeps rows", "it keeps rows in ___"
 
 
 def test_derivatives_in_both_modes_and_of_second_order_match_differences_in_float64(gated, monkeypatch):
-    monkeypatch.setattr("casejax.model.backends.sparse_rows._CHUNK", 2)
+    monkeypatch.setattr("casejax.model.backends.sparse_rows._BLOCK", 2)
     batch = gated.encode(TEXTS, TAGS)
     with jax.enable_x64(), jax.numpy_dtype_promotion("standard"):
         params = doubles(gated.params)

@@ -122,7 +122,7 @@ def test_after_kill_9_a_machine_with_an_empty_cache_ends_with_the_same_weights(
 ):
     settings = settings_for(toy, "case-cc", epochs=2, finetune_epochs=2)
     process = start("train", "--out", s3.url, *flags(settings), "--train.checkpoint_seconds", 0)
-    while max(steps_in(s3), default=0) < 2:
+    while len(steps_in(s3)) < 2:
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.1)
     with pytest.raises(InputError, match="another process is training in s3://"):

@@ -64,7 +64,9 @@ def wait_for(folder, pattern, process):
 
 def test_kill_9_while_preparing_saving_and_training_changes_nothing(settings, uninterrupted, tmp_path):
     command = "train", "--out", tmp_path / "run", *flags(settings)
-    for moment in "cache/prepared/.draft-*", "run/checkpoints/*tmp*", "run/checkpoints/000000003/checksums.json":
+    first_stage = [record["step"] for record in read_metrics(uninterrupted) if record["stage"] == stages.POSTS]
+    sealed = f"run/checkpoints/{first_stage[-1]:09}/checksums.json"
+    for moment in "cache/prepared/.draft-*", "run/checkpoints/*tmp*", sealed:
         process = start(*command, "--train.checkpoint_seconds", 0, CASEJAX_CACHE=str(tmp_path / "cache"))
         wait_for(tmp_path, moment, process)
         if moment.endswith("json"):

@@ -51,8 +51,8 @@ def measure(settings: Settings) -> None:
         print(f"  {stage}: {rate:,.0f} clozes a second, peak so far {peak:.2f} GB", flush=True)
         del batches, state, steps, chunk
     for stage in curriculum.stages():
-        alone, with_start = host_rates(model, curriculum, stage)
-        print(f"  {stage}, the host alone: {alone:,.0f} clozes a second; with its start, {with_start:,.0f}")
+        alone, with_layout = host_rates(model, curriculum, stage)
+        print(f"  {stage}, the host alone: {alone:,.0f} clozes a second; with layout, {with_layout:,.0f}")
 
 
 def main() -> None:

@@ -18,6 +18,7 @@ from benchmarks.timing import Work, answering, rates, some, training, untrained
 from casejax.config import Settings, merge, read_settings
 from casejax.inference import dispatch
 from casejax.model.backends import sweeps, top_k
+from casejax.model.predict import predict
 from casejax.training.stages import POSTS
 
 
@@ -72,7 +73,7 @@ def work_of(shortcut: Shortcut, settings: Settings, is_plain: bool) -> Work:
         return jax.jit(functools.partial(function), static_argnames=("layout", *static), compiler_options=options)
 
     def patched() -> int:
-        with in_its_form(), mock.patch.object(dispatch, "_jitted", jitted):
+        with in_its_form(), mock.patch.multiple(dispatch, _jitted=jitted, predict=predict.__wrapped__):
             return work()
 
     return patched

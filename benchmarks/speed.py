@@ -43,8 +43,7 @@ def matrix_rate(rounds: int, precision: str) -> float:
 def operations_per_cloze(curriculum: Curriculum, units: int) -> float:
     """Those of the products that casejax needs in training, forward and backward."""
     prepared = curriculum.prepared
-    bounds = prepared.sentence_clozes[: len(prepared.sentences("posts")) + 1]
-    tokens = (prepared.clozes.before[bounds[1:] - 1].sum() + prepared.clozes.after[bounds[:-1]].sum()) / bounds[-1]
+    tokens = prepared.segment_lengths()[:, prepared.sentences("posts")].sum() / prepared.size("posts")
     return 6 * (tokens * (WORD_SIZE + units) * 3 * units + 2 * units * len(prepared.vocabulary.answers))
 
 
@@ -119,7 +118,10 @@ def at_defaults(settings: Settings, name: str, arguments: argparse.Namespace) ->
     for work, value in rate.items():
         of_host = [f"{each:,.0f}" for each in host_rates(model, curriculum, work)] if work in (POSTS, FINETUNE) else []
         rows.append((work, f"{value:,.0f}", *(of_host or ("", ""))))
-    print_table((f"{name} at its defaults, a second", "ours", "the host alone", "with its start"), rows)
+    print_table(
+        (f"{name} at its defaults, a second", "ours", "the host alone, from a chunk", "with scheduling and layout"),
+        rows,
+    )
     if has_accelerator():
         print(f"log-probabilities are within {difference_from_cpu(model, questions[:64]):.1e} of the CPU's")
     print(flush=True)

@@ -59,16 +59,12 @@ def training(model: Predictor, curriculum: Curriculum, stage: str, steps: int = 
 
 
 def host_rates(model: Predictor, curriculum: Curriculum, stage: str) -> tuple[float, float]:
-    """With no step to wait for: once the first chunk is on the device, and from before the stage is scheduled."""
+    """With no step to wait for: from a chunk that is on the device, and over the whole stage with all its layout."""
     began = time.perf_counter()
     batches = curriculum.set_up(stage, model.index, 1)[0]
-    dispatches = feed(batches, make_mesh(jax.devices()[:1]))
-    jax.block_until_ready(next(dispatches))
-    started = time.perf_counter()
-    for dispatch in dispatches:
-        jax.block_until_ready(dispatch)
-    ended = time.perf_counter()
-    return batches.sizes.sum() / (ended - started), batches.sizes.sum() / (ended - began)
+    times = [time.perf_counter() for _ in map(jax.block_until_ready, feed(batches, make_mesh(jax.devices()[:1])))]
+    dispatch_clozes = batches.sizes.mean() * batches.steps_per_dispatch
+    return dispatch_clozes / np.median(np.diff(times)), batches.sizes.sum() / (times[-1] - began)
 
 
 def untrained(settings: Settings) -> tuple[Predictor, Curriculum]:

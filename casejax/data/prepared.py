@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from casejax.config import DataConfig, cache_folder
-from casejax.data.arrays import ArrayWriter, mapped
+from casejax.data.arrays import ArrayWriter, mapped, ragged_range
 from casejax.data.build import Summary, build
 from casejax.data.clozes import Clozes, context_of
 from casejax.data.counts import Counts, count, counted_keys, load_counts, save_counts, spelling_counts
@@ -104,6 +104,17 @@ class Prepared:
 
     def sentences(self, source: str) -> np.ndarray:
         return np.arange(*self.sentence_clozes.searchsorted(self.summary.clozes[source]), dtype=np.int32)
+
+    def segment_lengths(self) -> np.ndarray:
+        """[2, sentences]: the words that a BiRNN reads forward, up to the last blank, and backward, to the first."""
+        firsts, lasts = self.sentence_clozes[:-1], self.sentence_clozes[1:] - 1
+        return np.stack([self.clozes.before[lasts], self.clozes.after[firsts]])
+
+    def clozes_in(self, sentences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Their clozes, and the place of each one's sentence in `sentences`."""
+        firsts = self.sentence_clozes[sentences]
+        owners, positions = ragged_range(self.sentence_clozes[sentences + 1] - firsts)
+        return firsts[owners] + positions, owners
 
     def largest_group(self, sentences: np.ndarray) -> int:
         """The most clozes that are left out of the counts with any cloze of these sentences."""

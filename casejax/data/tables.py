@@ -22,7 +22,8 @@ class TableIndex:
         self, channels: Sequence[Channel], counts: Mapping[str, Counts], answers: int, constants: Constants | None
     ) -> None:
         weights: dict[str, np.ndarray] = {}
-        first_rows, stacks = {}, {}
+        first_rows: dict[str, int] = {}
+        stacks = {}
         for stack, members in by_stack(channels).items():
             tables = {channel.table: counts[channel.table] for channel in members}
             weights |= _answer_weights(tables, answers, constants)
@@ -69,7 +70,8 @@ class _RowFinder:
                 self._places[name] = 0, 0, len(prefixed) << _KEY_BITS
                 prefixed.append(listed + self._places[name][2])
                 rows.append(own_rows)
-        self._direct, self._sorted, self._sorted_rows = map(np.concatenate, (direct, prefixed, rows))
+        self._direct = np.concatenate(direct)
+        self._sorted, self._sorted_rows = np.concatenate(prefixed), np.concatenate(rows)
         self._by_columns: dict[tuple[str, ...], np.ndarray] = {}
 
     def find(self, keys: np.ndarray, tables: tuple[str, ...]) -> np.ndarray:

@@ -33,9 +33,7 @@ class _Layout(NamedTuple):
 
 def sentence_packer(prepared: "Prepared", shards: np.ndarray) -> Callable[[Shard], Packed]:
     """`shards` has the sentences of every shard that is to be packed, then -1."""
-    clozes, bounds = prepared.clozes, prepared.sentence_clozes
-    # A sentence's forward segment ends before its last blank, and its backward one begins after its first.
-    by_sentence = clozes.before[bounds[1:] - 1], clozes.after[bounds[:-1]]
+    by_sentence = prepared.segment_lengths()
     sizes = [envelope(np.append(lengths, np.int16(0))[shards]).astype(np.int32) for lengths in by_sentence]
     steps = max(int(np.max(sizes)), _SHORTEST_ROW)
     starts = [np.asarray(first_fit(each, steps)) for each in sizes]
@@ -69,7 +67,7 @@ def _layout(starts: np.ndarray, sizes: np.ndarray, steps: int, rows: int) -> _La
 def _fill(layout: _Layout, shard: Shard, origins: Array, lengths: Array) -> tuple[Array, Array, Array]:
     """One direction's tokens and segments, and the first cell of each cloze's segment. `origins` are in the text."""
     longest_first = jnp.argsort(lengths, descending=True).astype(jnp.int32)
-    owners = take(longest_first, layout.slots)
+    owners = take(longest_first, jnp.asarray(layout.slots))
     is_word = layout.positions < take(lengths, owners)
     tokens = jnp.asarray(shard.tokens).at[take(origins, owners) + layout.positions].get(mode="clip")
     first_cells = jnp.zeros_like(lengths).at[longest_first].set(layout.first_cells)

@@ -150,13 +150,16 @@ def add_rows(
         left_out = left_out._replace(counts=left_out.counts.astype(table.values.dtype))
     query = Query(rows, 1 / jnp.maximum(divisors, 1e-9), left_out)
     if len(table.dense) > 1:
-        onto += table.dense_sum(transform, weights, query)
+        total = onto + table.dense_sum(transform, weights, query)
         if left_out is not None:
-            # Dense rows were summed whole. The few cells that something is left out of are put right here.
+            # Dense rows were summed whole, so the few cells that lose a count are summed again. Subtracting that count
+            # instead would leave a rounding error in the right answer's cell alone, for a logarithm to magnify.
             values = take(table.dense, (take(table.dense_rows, rows)[..., None], left_out.answers[:, None]))
-            summed = transform(values * query.scales[..., None])
-            wanted = transform(jnp.maximum(values - left_out.counts, 0) * query.scales[..., None])
-            onto = jax.vmap(add_at)(onto, left_out.answers, (weights[..., None] * (wanted - summed)).sum(1))
+            remaining = transform(jnp.maximum(values - left_out.counts, 0) * query.scales[..., None])
+            before, after = (jax.vmap(take)(each, left_out.answers) for each in (onto, total))
+            changes = before + (weights[..., None] * remaining).sum(1) - after
+            total = jax.vmap(add_at)(total, left_out.answers, jnp.where(left_out.counts.any(1), changes, 0))
+        onto = total
     return table.add_sparse(transform, onto, weights, query)
 
 

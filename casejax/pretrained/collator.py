@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
-from casejax.data.arrays import padded, ragged_range
+from casejax.data.arrays import padded
 from casejax.data.clozes import Clozes, Context, context_of
 from casejax.data.packing import first_fit, spread
 from casejax.data.vocabulary import LEAD, Vocabulary
@@ -126,9 +126,7 @@ def _pack(unpacked: _Unpacked, shard: Shard, rows: int, slots: int) -> Pieces:
 
 
 def _clozes_of(prepared: "Prepared", sentences: np.ndarray) -> np.ndarray:
-    bounds, sentences = prepared.sentence_clozes, np.unique(sentences[sentences >= 0])
-    owners, positions = ragged_range(bounds[sentences + 1] - bounds[sentences])
-    return bounds[sentences][owners] + positions
+    return prepared.clozes_in(np.unique(sentences[sentences >= 0]))[0]
 
 
 def _lengths(segments: Sequence[Segment]) -> np.ndarray:

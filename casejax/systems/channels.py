@@ -59,6 +59,6 @@ def gated_channels(corpus: CorpusSize, model: ModelConfig) -> list[Channel]:
     ]
 
 
-def in_pretraining(channel: Channel) -> bool:
+def in_abridged_stage(channel: Channel) -> bool:
     """The stage on posts is long, so it has only cheap channels. The others join for fine-tuning."""
     return channel.table == "spelling.same" or channel.name == "tags in posts"

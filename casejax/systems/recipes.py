@@ -15,6 +15,8 @@ class CorpusSize(NamedTuple):
 
 SMALL = 200_000
 """A corpus with fewer clozes in its posts is small."""
+MANY_CLOZES = 1_000_000
+"""Of posts. One pass over so many gives the gated model most of what it can learn from posts."""
 FEW_QUESTIONS, MANY_QUESTIONS = 1_000, 10_000
 _WIDEST_BATCH, _FEWEST_STEPS_PER_EPOCH, _HIGHEST_RATE = 8192, 1400, 5e-3
 
@@ -52,7 +54,7 @@ def gated_recipe(corpus: CorpusSize) -> Settings:
         "model": {"units": 128, "word_size": 128, "readout": 384},
         "train": {
             "schedule": "linear",
-            "epochs": 1,
+            "epochs": 1 if corpus.post_clozes >= MANY_CLOZES else 2,
             "learning_rate": 4e-3,
             "dropout": 0.1,
             "finetune_epochs": 3,

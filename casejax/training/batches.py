@@ -9,7 +9,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
-from casejax.data.arrays import ragged_range
 from casejax.data.leave_one_out import is_counted, left_out_counts
 from casejax.data.prepared import Prepared
 from casejax.data.tables import TableIndex, by_stack
@@ -69,14 +68,14 @@ class Batches:
         """[steps, devices, sentences]: places in the step's chunk, then -1."""
 
         shards = self._in_corpus(self.sentences).reshape(self.steps * devices, -1)
-        self._blanks = np.append(np.diff(prepared.sentence_clozes).astype(np.int16), np.int16(0))
-        shard_sizes = self._blanks[shards].sum(-1).reshape(self.steps, devices)
+        self._cloze_counts = np.append(np.diff(prepared.sentence_clozes).astype(np.int16), np.int16(0))
+        shard_sizes = self._cloze_counts[shards].sum(-1).reshape(self.steps, devices)
         self.sizes = shard_sizes.sum(-1)
         """The number of clozes in each batch."""
         self._capacity = -(-int(shard_sizes.max()) // 8) * 8
         self._collators = {name: encoder.training_collator(prepared, shards) for name, encoder in encoders.items()}
         self._largest_group = max(map(prepared.largest_group, self.chunks))
-        self._most_clozes = max(int(self._blanks[chunk].sum()) for chunk in self.chunks)
+        self._most_clozes = max(int(self._cloze_counts[chunk].sum()) for chunk in self.chunks)
         self._most_tokens = max(int(_lengths(prepared.remapped(), chunk).sum()) for chunk in self.chunks)
 
     def _in_corpus(self, sentences: np.ndarray) -> np.ndarray:
@@ -89,7 +88,7 @@ class Batches:
     def lay_out(self, number: int) -> Chunk:
         """On the host: all that training needs of a chunk's clozes. None of it depends on the step."""
         sentences = self.chunks[number]
-        sentence_clozes = np.append(0, np.cumsum(self._blanks[sentences]))
+        sentence_clozes = np.append(0, np.cumsum(self._cloze_counts[sentences]))
         sentence_tokens = np.append(0, np.cumsum(_lengths(self.prepared.remapped(), sentences)))
         template = self._rows(self.prepared, sentences[:1], 0)[0]
         rows = jax.tree.map(lambda array: np.zeros((self._most_clozes, *array.shape[1:]), array.dtype), template)
@@ -104,17 +103,15 @@ class Batches:
         with parallel.threads(min(parallel.cores(), 8)) as map_parts:
             list(map_parts(fill, range(0, len(sentences), _SENTENCES_AT_ONCE)))
         padding = 0, max(map(len, self.chunks)) - len(sentences)
-        return Chunk(*rows, tokens, np.pad(sentence_clozes, padding, mode="edge").astype(np.int32))
+        return Chunk._make([*rows, tokens, np.pad(sentence_clozes, padding, mode="edge").astype(np.int32)])
 
     def _rows(self, prepared: Prepared, sentences: np.ndarray, first_token: int) -> tuple[Any, np.ndarray]:
         """A `Chunk`'s arrays by cloze, and its tokens, for some of its sentences."""
-        owners, positions = ragged_range(self._blanks[sentences])
-        firsts = prepared.sentence_clozes[sentences]
-        clozes, lengths = firsts[owners] + positions, _lengths(prepared, sentences)
+        (clozes, owners), lengths = prepared.clozes_in(sentences), _lengths(prepared, sentences)
         before, after = prepared.clozes.before[clozes], prepared.clozes.after[clozes]
-        starts = np.cumsum(lengths) - lengths
-        shifts = prepared.clozes.blanks[firsts] - prepared.clozes.before[firsts] - starts
-        tokens = prepared.clozes.tokens[np.arange(lengths.sum()) + np.repeat(shifts, lengths)]
+        firsts, starts = prepared.sentence_clozes[sentences], np.cumsum(lengths) - lengths
+        starts_in_corpus = prepared.clozes.blanks[firsts] - prepared.clozes.before[firsts]
+        tokens = prepared.clozes.tokens[np.arange(lengths.sum()) + np.repeat(starts_in_corpus - starts, lengths)]
         blanks = (first_token + starts[owners] + before).astype(np.int32)
         return (self._examples(prepared, clozes), blanks, before, after), prepared.vocabulary.vector_rows(tokens)
 
@@ -134,11 +131,11 @@ class Batches:
     def gather(self, chunk: Chunk, sentences: Int[Array, " sentences"]) -> Examples:
         """On the device: one shard, from its row of `self.sentences`."""
         firsts = take(chunk.sentence_clozes, jnp.maximum(sentences, 0))
-        blanks = jnp.where(sentences >= 0, take(chunk.sentence_clozes, sentences + 1) - firsts, 0)
-        ends, slots = jnp.cumsum(blanks), jnp.arange(self._capacity, dtype=jnp.int32)
+        counts = jnp.where(sentences >= 0, take(chunk.sentence_clozes, sentences + 1) - firsts, 0)
+        ends, slots = jnp.cumsum(counts), jnp.arange(self._capacity, dtype=jnp.int32)
         is_real = slots < ends[-1]
         owners = jnp.minimum(jnp.searchsorted(ends, slots, "right", method="scan_unrolled"), len(sentences) - 1)
-        clozes = jnp.where(is_real, take(firsts + blanks - ends, owners) + slots, 0)
+        clozes = jnp.where(is_real, take(firsts + counts - ends, owners) + slots, 0)
 
         examples = jax.tree.map(lambda rows: take(rows, clozes), chunk.examples)
         before, after = (take(side, clozes).astype(jnp.int32) for side in (chunk.before, chunk.after))

@@ -14,14 +14,14 @@ from casejax.training.mesh import AXIS, replicated
 def feed(batches: Batches, mesh: Mesh, first_step: int = 0) -> Iterator[tuple[Chunk, jax.Array]]:
     """Each dispatch's chunk and sentences, on the devices. The next chunk is laid out while this one is in use."""
     dispatches = range(first_step, batches.steps, batches.steps_per_dispatch)
-    visits = [(number, list(steps)) for number, steps in itertools.groupby(dispatches, batches.chunk_of)]
+    visits = [(number, list(firsts)) for number, firsts in itertools.groupby(dispatches, batches.chunk_of)]
     by_device = NamedSharding(mesh, jax.P(None, AXIS))
     with ThreadPoolExecutor(1) as pool:
         upcoming = (pool.submit(batches.lay_out, number) for number, _ in visits)
         laid_out = list(itertools.islice(upcoming, 1))
-        for _, steps in visits:
+        for _, first_steps in visits:
             chunk = replicated(laid_out.pop().result(), mesh)
             laid_out += itertools.islice(upcoming, 1)
-            for step in steps:
+            for step in first_steps:
                 sentences = batches.sentences[step : step + batches.steps_per_dispatch]
                 yield chunk, jax.make_array_from_callback(sentences.shape, by_device, sentences.__getitem__)

@@ -138,7 +138,7 @@ def _dense_sum_backward(transform: Transform, saved: tuple[Table, Query], cotang
         return matmul(products, jnp.ones(table.size, products.dtype))  # XLA's CPU backend sums faster this way
 
     def of_all_keys() -> Float[Array, "Q K"]:
-        return jax.lax.map(lambda key: gradient(*key, cotangent), (rows.T, scales.T)).T
+        return jax.lax.map(lambda key: gradient(key[0], key[1], cotangent), (rows.T, scales.T)).T
 
     def of_keys_with_dense_rows() -> Float[Array, "Q K"]:
         """Most keys have none. A loop takes those that do, as many at a time as fit in the cache."""

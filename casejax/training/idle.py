@@ -40,7 +40,7 @@ def without_effect(given: Settings, defaults: Config, idle: dict[str, str]) -> l
     harmless = {key: [value] for key, value in flatten(defaults).items() if key not in _STAGE_KEYS}
     for key, value in _TRUE_ANYWAY.items():
         harmless.setdefault(key, []).append(value)
-    if given.get("train", {}).get("finetune_posts", defaults.train.finetune_posts):
+    if given.get("train", {}).get("finetune_posts", defaults.train.finetune_posts):  # posts are read at a mix of 0 too
         del harmless["train.finetune_mix"]
     return [key for key, value in flatten(given).items() if key in idle and value not in harmless.get(key, ())]
 
@@ -112,6 +112,7 @@ def _idle_in_training(config: Config, curriculum: Curriculum) -> dict[str, str]:
         keys = "train.finetune_mix", "train.finetune_posts", "train.tag_weights"
         idle |= dict.fromkeys(keys, "a reader learns from questions alone")
     else:
+        # An epoch reads as many posts as the larger of two settings asks for, so the other is idle.
         posts, mixed_in = curriculum.prepared.size("posts"), curriculum.mixed_in_posts()
         if min(mixed_in, posts) <= train.finetune_posts and (train.finetune_posts or not mixed_in):
             idle["train.finetune_mix"] = (

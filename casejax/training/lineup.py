@@ -49,7 +49,9 @@ def train_systems(
         for seed in range(first_seed, first_seed + (seeds if plans[name].curriculum.stages() else 1)):
             run, first_stage = _folder(out, name, seed), _folder(out, name + NO_FT, seed)
             own = merge(_settings_of(name, settings), {"train": {"seed": seed}})
-            if _builds_on(run, first_stage, is_asked=name + NO_FT in plans):
+            # An abridged stage on posts is not the one that the system has without fine-tuning.
+            is_shared = name + NO_FT in plans and not plans[name].curriculum.is_abridged(POSTS)
+            if _builds_on(run, first_stage, is_shared):
                 own = merge(own, {"train": {"epochs": 0, "init_from": str(first_stage.location)}})
             log.info("%s, in %s", name, run.location)
             train(without_keys(own, draft_plan(own, prepared=prepared).without_effect), run.location)
@@ -92,8 +94,8 @@ def _folder(out: Path | str, name: str, seed: int) -> RunFolder:
     return folder / (f"{name}.seed-{seed}" if seed else name)
 
 
-def _builds_on(run: RunFolder, first_stage: RunFolder, is_asked: bool) -> bool:
+def _builds_on(run: RunFolder, first_stage: RunFolder, is_shared: bool) -> bool:
     """A run that has begun stays as it began, whichever systems are asked for this time."""
     if run.exists():
         return Path(run.description().config.train.init_from or "").name == Path(first_stage.location).name
-    return is_asked
+    return is_shared

@@ -67,14 +67,14 @@ class Trainer:
             state, best = fill_tree((state, best), saved)
         # The step donates its state, which must therefore share no memory with `best`.
         state, tables = replicated((jax.tree.map(np.array, state), self.index.tables), self.mesh)
-        steps = make_steps(batches, config, self.mesh)
+        train_on = make_steps(batches, config, self.mesh)
         losses: list[jax.Array] = []
         recorded_step = position.step
         last_record = last_save = time.monotonic()
 
         with progress(name, batches.sizes.sum(), "clozes", batches.sizes[: position.step].sum()) as advance:
             for chunk, sentences in feed(batches, self.mesh, position.step):
-                state, dispatch_losses = steps(state, tables, chunk, sentences)
+                state, dispatch_losses = train_on(state, tables, chunk, sentences)
                 losses.append(dispatch_losses)
                 # Waiting for the dispatch before this one keeps the devices busy, and the host from running ahead.
                 self._check(np.mean(jax.device_get(losses[-2:][0])), name, position)

@@ -25,22 +25,10 @@ def make_mesh(devices: list[Any]) -> Mesh:
 
 def replicated(tree: Any, mesh: Mesh) -> Any:
     """A copy on every device. Each host passes the same values."""
-    return _place(tree, NamedSharding(mesh, PartitionSpec()))
-
-
-def sharded(tree: Any, mesh: Mesh) -> Any:
-    """Splits the leading axis. Each host passes only the part for its own devices."""
-    return _place(tree, NamedSharding(mesh, PartitionSpec(AXIS)))
-
-
-def _place(tree: Any, sharding: NamedSharding) -> Any:
+    sharding = NamedSharding(mesh, PartitionSpec())
     if sharding.is_fully_addressable:
         return jax.device_put(tree, sharding)
     return jax.make_array_from_process_local_data(sharding, jax.device_get(tree))
-
-
-def local_shards(mesh: Mesh) -> list[int]:
-    return [index for index, device in enumerate(mesh.devices) if device.process_index == jax.process_index()]
 
 
 def is_leader() -> bool:

@@ -1,5 +1,6 @@
 """Which sentences are in each batch. It depends on the seed, and not on the number of devices."""
 
+import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from casejax.data.packing import balance, stratify
 from casejax.data.prepared import Prepared
 from casejax.encoders.base import Encoder
+from casejax.systems.recipes import MANY_CLOZES
 
 _BLOCKS_PER_CHUNK = 256
 _COMMON_SHARE = 3e-4
@@ -27,7 +29,7 @@ def rotating_samples(sentences: np.ndarray, share: float, epochs: int, random: n
     """A share of the sentences for each epoch, which takes up where the one before left off."""
     if share >= 1:
         return [sentences] * epochs
-    shuffled, size = random.permutation(sentences), round(share * len(sentences))
+    shuffled, size = random.permutation(sentences), math.ceil(share * len(sentences))
     return [shuffled.take(np.arange(epoch * size, (epoch + 1) * size), mode="wrap") for epoch in range(epochs)]
 
 
@@ -36,11 +38,14 @@ def thinned_posts(prepared: Prepared, epochs: int, random: np.random.Generator) 
 
     A sentence's chance of being kept is that of its rarest answer.
     """
-    mentions = np.maximum(prepared.summary.mentions, 1)
-    by_answer = np.sqrt(_COMMON_SHARE * mentions.sum() / mentions).astype(np.float32)
-    posts = prepared.sentences("posts")
-    words = prepared.remapped().clozes.answer_words(slice(prepared.size("posts")))
-    chances = np.maximum.reduceat(by_answer[prepared.vocabulary.answer_of[words]], prepared.sentence_clozes[posts])
+    posts, clozes = prepared.sentences("posts"), prepared.size("posts")
+    bounds, words = prepared.sentence_clozes[: len(posts) + 1], prepared.remapped().clozes.answer_words(slice(clozes))
+    mentions = np.array(prepared.summary.mentions, np.float32)
+    rarest = np.minimum.reduceat(mentions[prepared.vocabulary.answer_of[words]], bounds[:-1])
+    chances, fewest = np.sqrt(np.float32(_COMMON_SHARE * clozes) / rarest), max(MANY_CLOZES, clozes / 2)
+    # A corpus that is small, or has few answers, has less to spare.
+    while chances.min() < 1 and np.minimum(chances, 1) @ np.diff(bounds) < fewest:
+        chances *= 1.1
     # Each epoch takes the next stretch of a sentence's unit interval, so that its turns are evenly spaced.
     phases = random.random(len(posts), np.float32)
     return [posts[(phases + epoch * chances) % 1 < chances] for epoch in range(epochs)]
@@ -55,22 +60,23 @@ def make_schedule(
     random: np.random.Generator,
 ) -> Schedule:
     """`epochs` has the sentences of each. The two sizes are numbers of clozes, and are met roughly."""
-    blanks = np.diff(prepared.sentence_clozes).astype(np.int16)
-    is_in_epoch = np.zeros((len(epochs), len(blanks)), bool)
+    cloze_counts = np.diff(prepared.sentence_clozes).astype(np.int16)
+    is_in_epoch = np.zeros((len(epochs), len(cloze_counts)), bool)
     for epoch, sentences in enumerate(epochs):
         is_in_epoch[epoch, sentences] = True
-    used = is_in_epoch.any(0).nonzero()[0].astype(np.int32)
-    needed = -(-int(blanks[used].sum()) // chunk_size)
+    used = np.flatnonzero(is_in_epoch.any(0)).astype(np.int32)
+    needed = -(-int(cloze_counts[used].sum()) // chunk_size)
     # Two chunks are in memory at a time, so a corpus of twice their size may as well stay there.
-    chunks = _interleaved(used, needed if needed > 2 else 1)
+    chunks = _interleaved(prepared, used, needed if needed > 2 else 1)
 
-    clozes = max(int(blanks[sentences].sum()) for sentences in epochs) / len(chunks)
+    clozes = max(int(cloze_counts[sentences].sum()) for sentences in epochs) / len(chunks)
     fewest_sentences = min(int(is_in_epoch[:, chunk].sum(1).min()) for chunk in chunks)
-    wanted_steps = max(min(int(np.ceil(clozes / batch_size)), fewest_sentences), 1)
+    wanted_steps = max(min(math.ceil(clozes / batch_size), fewest_sentences), 1)
     most_at_once = min((encoder.steps_per_dispatch for encoder in encoders), default=Encoder.steps_per_dispatch)
     dispatches = -(-wanted_steps // most_at_once)
+    # Dispatches are all of one length, so that one program serves. Batches grow a little to make it so.
     steps = wanted_steps // dispatches * dispatches
-    sizes = _sizes(prepared, blanks)
+    sizes = _sizes(prepared, cloze_counts)
 
     def batches_of(chunk: np.ndarray, is_in: np.ndarray) -> np.ndarray:
         places = is_in[chunk].nonzero()[0].astype(np.int32)
@@ -86,14 +92,14 @@ def make_schedule(
     return Schedule(chunks, batches.reshape(len(epochs), len(chunks), dispatches, steps // dispatches, -1))
 
 
-def _interleaved(sentences: np.ndarray, chunks: int) -> list[np.ndarray]:
-    """Each chunk samples the whole corpus, in blocks that are long enough to be read quickly."""
-    blocks = np.array_split(sentences, chunks * _BLOCKS_PER_CHUNK)
+def _interleaved(prepared: Prepared, sentences: np.ndarray, chunks: int) -> list[np.ndarray]:
+    """Each chunk samples all the posts and all the questions, in blocks that are long enough to be read quickly."""
+    posts, questions = np.split(sentences, [sentences.searchsorted(len(prepared.sentences("posts")))])
+    blocks = [block for source in (posts, questions) for block in np.array_split(source, chunks * _BLOCKS_PER_CHUNK)]
     return [np.concatenate(blocks[chunk::chunks]) for chunk in range(chunks)]
 
 
-def _sizes(prepared: Prepared, blanks: np.ndarray) -> np.ndarray:
-    """Each sentence's blanks, then the lengths of its forward and backward segments, as one number to sort by."""
-    bounds, clozes = prepared.sentence_clozes, prepared.clozes
-    forward, backward = np.minimum(clozes.before[bounds[1:] - 1], 63), np.minimum(clozes.after[bounds[:-1]], 63)
-    return np.minimum(blanks, 15).astype(np.uint16) << 12 | (forward << 6 | backward).astype(np.uint16)
+def _sizes(prepared: Prepared, cloze_counts: np.ndarray) -> np.ndarray:
+    """A number to sort sentences by: their clozes, then the lengths of their forward and backward segments."""
+    forward, backward = np.minimum(prepared.segment_lengths(), 63)
+    return np.minimum(cloze_counts, 15).astype(np.uint16) << 12 | (forward << 6 | backward).astype(np.uint16)

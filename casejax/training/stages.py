@@ -12,7 +12,7 @@ from casejax.data.tables import TableIndex
 from casejax.model.params import Params
 from casejax.model.sparse import Channel
 from casejax.run.trees import named_arrays, path_name
-from casejax.systems.channels import in_pretraining
+from casejax.systems.channels import in_abridged_stage
 from casejax.systems.weights import Blueprint
 from casejax.training.batches import Batches, chunk_size
 from casejax.training.hardware import resolve_precision
@@ -48,13 +48,13 @@ class Curriculum:
         encoders = {name: encoder for name, encoder in self.blueprint.encoders.items() if encoder.in_first_stage}
         return dataclasses.replace(self.blueprint, collators=encoders)
 
-    def is_pretraining(self, stage: str) -> bool:
+    def is_abridged(self, stage: str) -> bool:
         """The gated model's stage on posts, if fine-tuning follows. It has few channels, and thins common answers."""
         return stage == POSTS and self.blueprint.has_gates and FINETUNE in self.stages()
 
     def channels_of(self, stage: str) -> tuple[Channel, ...]:
         channels = self.blueprint.channels
-        return tuple(filter(in_pretraining, channels)) if self.is_pretraining(stage) else channels
+        return tuple(filter(in_abridged_stage, channels)) if self.is_abridged(stage) else channels
 
     def params_of(self, stage: str, params: Params) -> Any:
         """The weights that a stage trains.
@@ -81,7 +81,7 @@ class Curriculum:
         """Those of each epoch."""
         prepared, posts = self.prepared, self.prepared.sentences("posts")
         if stage == POSTS:
-            return thinned_posts(prepared, epochs, random) if self.is_pretraining(stage) else [posts] * epochs
+            return thinned_posts(prepared, epochs, random) if self.is_abridged(stage) else [posts] * epochs
         questions = np.concatenate([prepared.sentences(source) for source in self.question_sources()])
         share = max(self.mixed_in_posts(), self.config.finetune_posts) / max(prepared.size("posts"), 1)
         return [np.append(questions, sample) for sample in rotating_samples(posts, share, epochs, random)]

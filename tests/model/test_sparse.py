@@ -41,6 +41,16 @@ def test_with_no_floor_the_prior_is_unsmoothed_and_finite():
     np.testing.assert_allclose(jax.nn.softmax(log_g), [[0.75, 0.25, 0], [1 / 3] * 3], atol=1e-7)
 
 
+def test_with_no_floor_an_answer_whose_counts_are_all_left_out_is_like_one_never_counted():
+    counts = np.random.default_rng(0).integers(1, 99, (301, 8)) * (np.arange(301) > 0)[:, None]
+    counts[1:, :2] = 1, 0
+    own = LeaveOneOut(jnp.zeros((100, 2), int), jnp.zeros((100, 3, 2)).at[..., 0].set(1))
+    table = table_of(counts)
+    assert len(table.dense) == 301
+    log_g = cooccurrence_log_prior(table, jnp.arange(1, 301).reshape(100, 3), own, floor=0)
+    np.testing.assert_array_equal(log_g[:, 0], log_g[:, 1])
+
+
 @pytest.mark.parametrize(
     ("starts", "answers", "counts", "cause"),
     [

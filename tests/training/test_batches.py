@@ -52,7 +52,8 @@ def test_a_corpus_that_comes_in_chunks_gives_each_cloze_the_same_logits(setup, m
     monkeypatch.setattr("casejax.training.batches._CHUNK_BYTES", 300_000)
     monkeypatch.setattr("casejax.training.batches._SENTENCES_AT_ONCE", 100)
     batches = curriculum.set_up(FINETUNE, model.index, 1)[0]
-    assert len(batches.chunks) > 1
+    questions = [np.isin(chunk, curriculum.prepared.sentences("questions")).sum() for chunk in batches.chunks]
+    assert len(questions) > 1 and np.ptp(questions) <= 1
     np.testing.assert_allclose(by_cloze(list(shards_of(batches))), by_cloze(whole), atol=1e-4)
 
     resumed = list(feed(batches, make_mesh(jax.devices()), batches.steps_per_chunk))
@@ -144,6 +145,8 @@ def test_thinning_keeps_every_sentence_with_a_rare_answer_and_some_of_the_others
     rare = np.median(mentions[mentions > 0])
     monkeypatch.setattr("casejax.training.schedule._COMMON_SHARE", rare / np.maximum(mentions, 1).sum())
     posts = prepared.sentences("posts")
+    assert len(thinned_posts(prepared, 1, np.random.default_rng(0))[0]) == len(posts), "so few have none to spare"
+    monkeypatch.setattr("casejax.training.schedule.MANY_CLOZES", 0)
     by_cloze = mentions[prepared.vocabulary.answer_of[prepared.clozes.answer_words(slice(prepared.size("posts")))]]
     rarest = np.minimum.reduceat(by_cloze, prepared.sentence_clozes[posts])
     turns = np.bincount(np.concatenate(thinned_posts(prepared, 20, np.random.default_rng(0))), minlength=len(posts))

@@ -106,6 +106,6 @@ def test_the_recipe_for_a_large_corpus_trains_in_two_stages_and_learns(toy, monk
     sizes = {"units": 8, "word_size": 8, "readout": 16}
     model = casejax.train({"data": toy | {"words": 999}, "model": sizes, "train": {"batch_size": 64}}, verbose=False)
     epochs = [record["stage"] for record in read_metrics(model.run.path) if "dev" in record]
-    assert epochs == ["posts"] + ["fine-tuning"] * 3
+    assert epochs == ["posts"] * 2 + ["fine-tuning"] * 3
     assert "mentions in questions" in [channel.name for channel in model.channels]
     assert model.evaluate(split="test")["accuracy"] > 0.9

@@ -1,7 +1,7 @@
 """Reading the compressed sparse rows of a `Table`.
 
 The plain form, and an accelerator's, reads as many blocks of cells for every row as the widest row needs. Most rows are
-far shorter, so a CPU loops over only the blocks that they have. GAIN_chunks
+far shorter, so a CPU loops over only the blocks that they have. GAIN_sparse_rows
 """
 
 import functools
@@ -45,7 +45,7 @@ def add_at_full_width(transform: "Transform", onto: Array, weights: Array, table
 def add(
     transform: "Transform", onto: Float[Array, "Q A"], weights: Float[Array, "Q K"], table: "Table", query: "Query"
 ) -> Float[Array, "Q A"]:
-    """`add_at_full_width`."""
+    """`onto` plus the weighted sum of the sparse rows, as `add_at_full_width` gives it."""
 
     def add_blocks(flat: Array, keys: Array, cells: Array, values: Array) -> Array:
         weighted = take(weights.ravel(), keys)[:, None] * values.astype(weights.dtype)
@@ -85,7 +85,7 @@ def weight_gradient(
 
 
 def _loop_pays(table: "Table", logits: Array) -> bool:
-    """Its cells are numbered in 32 bits."""
+    """Not if every row fits in a block. And the loop numbers the cells of the logits in 32 bits."""
     return table.width > _BLOCK and 0 < logits.size < 2**31
 
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from casejax.errors import InputError
 from casejax.model import backends
 from casejax.model.backends import sparse_rows
-from casejax.model.backends.indexing import add_at, take
+from casejax.model.backends.indexing import set_at, take
 from casejax.model.batch import PADDING, LeaveOneOut
 
 _KEYS_AT_ONCE = 4
@@ -156,9 +156,8 @@ def add_rows(
             # instead would leave a rounding error in the right answer's cell alone, for a logarithm to magnify.
             values = take(table.dense, (take(table.dense_rows, rows)[..., None], left_out.answers[:, None]))
             remaining = transform(jnp.maximum(values - left_out.counts, 0) * query.scales[..., None])
-            before, after = (jax.vmap(take)(each, left_out.answers) for each in (onto, total))
-            changes = before + (weights[..., None] * remaining).sum(1) - after
-            total = jax.vmap(add_at)(total, left_out.answers, jnp.where(left_out.counts.any(1), changes, 0))
+            cells = jax.vmap(take)(onto, left_out.answers) + (weights[..., None] * remaining).sum(1)
+            total = jax.vmap(set_at)(total, left_out.answers, cells, left_out.counts.any(1))
         onto = total
     return table.add_sparse(transform, onto, weights, query)
 

@@ -84,7 +84,7 @@ def main() -> None:
     parser.add_argument("data", help="the data.root of configs/stackoverflow.toml")
     parser.add_argument("names", nargs="*", default=list(SHORTCUTS), help=", ".join(SHORTCUTS))
     parser.add_argument("--rounds", type=int, default=7)
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     settings = read_settings(Path("configs/stackoverflow.toml"), {"data.root": [arguments.data]})
     print(f"{jax.devices()[0].device_kind}, jax {jax.__version__}")
     for name in arguments.names:

@@ -11,7 +11,7 @@ from casejax.data.arrays import Csr, find_rows, ragged_range
 from casejax.data.clozes import Context
 from casejax.data.vocabulary import UNKNOWN
 from casejax.encoders.base import Collator
-from casejax.model.batch import Kind
+from casejax.model.kinds import Kind
 
 if TYPE_CHECKING:
     from casejax.data.prepared import Prepared

@@ -13,7 +13,8 @@ from casejax.data.clozes import Context
 from casejax.encoders.base import Shard, TrainingCollator
 from casejax.encoders.bigru import BiGRUEncoder, sides_of
 from casejax.encoders.sentence_rows import sentence_packer
-from casejax.model.batch import PADDING, Kind, Packed, Sides
+from casejax.model.batch import PADDING, Packed, Sides
+from casejax.model.kinds import Kind
 
 if TYPE_CHECKING:
     from casejax.data.prepared import Prepared

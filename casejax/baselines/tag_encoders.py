@@ -16,9 +16,10 @@ from casejax.data.vocabulary import UNKNOWN
 from casejax.encoders.base import Encoder, Shard, TrainingCollator
 from casejax.encoders.bigru import init_birnn, sides_of
 from casejax.encoders.sentence_rows import sentence_packer
-from casejax.model.batch import PADDING, AnyArray, Kind, Packed, Sides
+from casejax.model.batch import PADDING, AnyArray, Packed, Sides
 from casejax.model.case import BiRNN, LanguageModel
 from casejax.model.gru import GRU, gru_cell, init_gru
+from casejax.model.kinds import Kind
 from casejax.model.params import Network, embed
 
 if TYPE_CHECKING:

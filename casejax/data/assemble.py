@@ -10,7 +10,7 @@ from casejax.data.clozes import TokenizedQuestion, to_clozes
 from casejax.data.sentences import NO_THREAD, Sentences
 from casejax.data.splits import hash_fraction
 from casejax.data.vocabulary import LEAD, UNKNOWN, Vocabulary
-from casejax.model.batch import Kind
+from casejax.model.kinds import Kind
 
 MOST_LEFT_OUT = 32
 """The most clozes that are taken out of the counts along with one."""

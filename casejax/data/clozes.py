@@ -10,7 +10,7 @@ import numpy as np
 from casejax.data.arrays import padded
 from casejax.data.vocabulary import LEAD, Vocabulary
 from casejax.errors import InputError
-from casejax.model.batch import Kind
+from casejax.model.kinds import Kind
 from casejax.sources.records import Question
 from casejax.text.blank import BLANK, split_at_blank
 from casejax.text.mentions import Lexicon

@@ -79,6 +79,8 @@ class HashedSentences:
 
 def find_copies(ours: HashedSentences, theirs: HashedSentences) -> tuple[np.ndarray, np.ndarray]:
     """For each side, which of its sentences have a copy on the other."""
+    if not (len(ours.lengths) and len(theirs.lengths)):
+        return np.zeros(len(ours.lengths), bool), np.zeros(len(theirs.lengths), bool)
     ours_quoted, theirs_quoting = ours.quoted_in(theirs)
     theirs_quoted, ours_quoting = theirs.quoted_in(ours)
     return (

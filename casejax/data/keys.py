@@ -8,7 +8,7 @@ import numpy as np
 
 from casejax.data.clozes import Context
 from casejax.data.vocabulary import Vocabulary
-from casejax.model.batch import Kind
+from casejax.model.kinds import Kind
 from casejax.text.everyday import FUNCTION_WORDS
 
 _WORD_BITS = 20

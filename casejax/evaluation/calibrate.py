@@ -14,7 +14,7 @@ from casejax.evaluation.metrics import calibration_error
 from casejax.evaluation.splits import Splits, groups_of, unfinished
 from casejax.inference.dispatch import concatenate_trees
 from casejax.inference.predictor import Predictor
-from casejax.model.batch import Kind
+from casejax.model.kinds import Kind
 from casejax.sources.records import Question
 from casejax.training.mesh import across_hosts
 

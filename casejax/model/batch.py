@@ -1,27 +1,18 @@
 """What the model is given."""
 
-import enum
 from typing import Any, NamedTuple
 
 import jax
 from flax import struct
 from jaxtyping import Array, Float, Int
 
+from casejax.model.kinds import Kind
 from casejax.model.layers import matmul
 
 AnyArray = Any
 """NumPy's on the host, and JAX's on the device."""
 PADDING = 0
 """The token that is no token, and the table row that is empty."""
-
-
-class Kind(enum.IntEnum):
-    """The sorts of cloze. Each has its own temperature, and in the gated model its own bias and gates."""
-
-    POST = 0
-    QUESTION = 1
-    UNFINISHED = 2
-    """A question with no words after its blank, as when someone is typing."""
 
 
 class Sides(NamedTuple):

@@ -16,8 +16,9 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, Int
 
-from casejax.model.batch import PADDING, AnyArray, Batch, Kind, LeaveOneOut, Lookup, by_kind
+from casejax.model.batch import PADDING, AnyArray, Batch, LeaveOneOut, Lookup, by_kind
 from casejax.model.case import LanguageModel
+from casejax.model.kinds import Kind
 from casejax.model.layers import matmul
 from casejax.model.params import LANGUAGE_MODEL, Network
 from casejax.model.sparse import Tables, add_rows, row_totals

@@ -14,9 +14,9 @@ from casejax.data.counts import Counts
 from casejax.data.tables import TableIndex
 from casejax.data.vocabulary import Vocabulary
 from casejax.encoders.base import Collator, Encoder
-from casejax.model.batch import Kind
 from casejax.model.case import Case, CountsOnly, LanguageModel, Prior, cooccurrence_log_prior
 from casejax.model.gated import Constants, Gated, init_gates
+from casejax.model.kinds import Kind
 from casejax.model.layers import Dense, HiddenLayer, Identity, init_dense
 from casejax.model.params import HostScores, Network, Params
 from casejax.model.sparse import Channel

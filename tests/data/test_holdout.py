@@ -1,6 +1,8 @@
 """No scored sentence reaches training, on corpora that quote and repeat themselves."""
 
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -143,3 +145,8 @@ def test_eval_says_which_of_the_given_questions_were_trained_on(toy, case_cc):
     rows = [{"question": q.text, "tags": q.tags, "answer": q.answer} for fold in every for q in fold]
     scores, splits = case_cc.evaluate(rows), case_cc.run.questions()
     assert scores["unseen"]["questions"] == len(splits["dev"]) + len(splits["test"]) == 240 - scores["trained_on"]
+
+
+def test_the_workers_of_preparation_need_no_jax():
+    code = "import sys, casejax.data.holdout, casejax.sources.read; sys.exit('jax' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -46,7 +46,6 @@ SHORTCUTS = {
     "gather": Shortcut("case-cc", "bulk", "model.gru.gather_apart", _plain_gather),
     "blocks": Shortcut("case-cc", "bulk", "model.gru.in_blocks_of_like_length", sweeps.all_at_once),
     "top_k": Shortcut("case-cc", "bulk", "model.predict.top_k", top_k.top_k_in_one_round),
-    "recompute": Shortcut("case-cc", "bulk", "model.predict.recompute", lambda x: x),
     "folding": Shortcut("case-cc", "bulk", "inference.dispatch.fold_word_vectors", lambda params: params),
     "vector_width": Shortcut("case-cc", "bulk", "inference.dispatch.compiler_options", dict),
     "sparse_rows": Shortcut("case-gated", "bulk", "model.backends.sparse_rows._loop_pays", lambda *_: False),

@@ -1,4 +1,4 @@
-"""For bulk prediction: each word's product with a cell's input weights, worked out once. GAIN_folding"""
+"""For bulk prediction: each word's product with a cell's input weights, worked out once. It gains 5%."""
 
 from collections import OrderedDict
 

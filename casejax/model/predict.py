@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from casejax.errors import InputError
-from casejax.model.backends.top_k import recompute, top_k
+from casejax.model.backends.top_k import top_k
 from casejax.model.batch import Batch, by_kind
 from casejax.model.case import LanguageModel
 from casejax.model.params import Params
@@ -92,7 +92,6 @@ def rank(
     best, answers = top_k(logits, min(k, logits.shape[-1]))
     top = best[:, :1]
     scale = calibrate(logits - top) if calibrate else jnp.ones_like(top)
-    top = recompute(top)
     probabilities = jnp.exp((best - top) * scale) / jnp.exp((logits - top) * scale).sum(-1, keepdims=True)
     if right is None:
         return Ranking(answers, probabilities, None)

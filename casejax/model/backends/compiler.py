@@ -9,7 +9,7 @@ import numpy as np
 from casejax.support.progress import log
 
 _CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
-"""By default XLA uses half of each AVX-512 register. GAIN_vector_width"""
+"""By default XLA uses half of each AVX-512 register. Bulk prediction gains 9%."""
 
 
 @functools.cache

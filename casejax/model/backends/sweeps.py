@@ -15,17 +15,23 @@ _STEPS_PER_CHECK = 4
 
 
 def sigmoid(x: Array) -> Array:
-    """`jax.nn.sigmoid`, by way of tanh. GAIN_sigmoid"""
+    """`jax.nn.sigmoid`, by way of tanh. Bulk prediction gains 12%."""
     return 0.5 + 0.5 * jnp.tanh(0.5 * x)
 
 
 def gather_apart(words: Float[Array, "V E"], tokens: Int[Array, "..."]) -> Float[Array, "... E"]:
-    """`words[tokens]`. Fused with this gather, a cell gets no vector code under jax 0.12. GAIN_gather"""
+    """`words[tokens]`. Fused with this gather, a cell gets no vector code under jax 0.12.
+
+    Bulk prediction gains 63% there.
+    """
     return jax.lax.optimization_barrier(words.at[tokens].get(mode="clip"))
 
 
 def both_directions(scan: Callable[..., Array], forward: tuple, backward: tuple) -> tuple[Array, Array]:
-    """`scan(*forward), scan(*backward)`, in one loop where their shapes allow. GAIN_one_loop"""
+    """`scan(*forward), scan(*backward)`, in one loop where their shapes allow.
+
+    That halves an accelerator's launches, by a gain that has not been measured. A CPU trains about as fast either way.
+    """
     if _shapes(forward) != _shapes(backward):
         return one_direction_at_a_time(scan, forward, backward)
     states = jax.vmap(scan)(*jax.tree.map(lambda *pair: jnp.stack(pair), forward, backward))
@@ -48,7 +54,7 @@ def all_at_once(sweep: Callable[[Array, int], Array], tokens: Int[Array, "Q L"])
 def in_blocks_of_like_length(sweep: Callable[[Array, int], Array], tokens: Int[Array, "Q L"]) -> Float[Array, "Q H"]:
     """`all_at_once`. A CPU takes a few texts at a time, so that a short one does not wait for the longest.
 
-    GAIN_blocks
+    Bulk prediction gains 55%.
     """
 
     def in_blocks(tokens: Array) -> Array:

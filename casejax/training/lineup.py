@@ -51,7 +51,7 @@ def train_systems(
             own = merge(_settings_of(name, settings), {"train": {"seed": seed}})
             # An abridged stage on posts is not the one that the system has without fine-tuning.
             is_shared = name + NO_FT in plans and not plans[name].curriculum.is_abridged(POSTS)
-            if _builds_on(run, first_stage, is_shared):
+            if _builds_on(run, first_stage, is_shared=is_shared):
                 own = merge(own, {"train": {"epochs": 0, "init_from": str(first_stage.location)}})
             log.info("%s, in %s", name, run.location)
             train(without_keys(own, draft_plan(own, prepared=prepared).without_effect), run.location)

@@ -35,7 +35,7 @@ def test_all_with_seeds_plans_each_run_once_with_the_settings_that_it_heeds(corp
     planned = {}
     monkeypatch.setattr(lineup, "train", lambda settings, out: planned.update({out.name: settings}))
     monkeypatch.setattr(lineup, "release_memory", lambda: None)
-    monkeypatch.setattr(lineup, "_builds_on", lambda *runs, is_asked: False)
+    monkeypatch.setattr(lineup, "_builds_on", lambda *runs, is_shared: False)
     found = lineup.train_systems(read_settings(corpus / "config.toml"), ["all", "bigru"], tmp_path, seeds=2)
     assert {*lineup.SYSTEMS, "bigru-no-ft"} <= {*found}
     assert not {"cc-no-ft", "ga-sd-no-ft"} & {*found}

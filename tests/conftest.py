@@ -1,4 +1,3 @@
-import importlib.metadata
 import json
 import os
 
@@ -9,8 +8,6 @@ os.environ |= {
     "JAX_NUMPY_RANK_PROMOTION": "raise",
     "JAX_DISABLE_MOST_OPTIMIZATIONS": "true",
 }
-if importlib.metadata.version("jaxlib").startswith("0.10."):  # its older code generator compiles in half the time
-    os.environ["XLA_FLAGS"] = "--xla_cpu_use_fusion_emitters=false"
 
 import hypothesis
 import jax

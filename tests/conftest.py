@@ -82,10 +82,15 @@ def case_cc(toy, shared):
 
 @pytest.fixture
 def optimised():
-    """Only functions that are first compiled inside the test are affected."""
+    """JAX's caches in memory ignore the level of optimisation, and the two levels round differently.
+
+    They do heed the setting for rank promotion, so it keeps these programs apart. A warning is an error anyway.
+    """
     jax.config.update("jax_disable_most_optimizations", False)
+    jax.config.update("jax_numpy_rank_promotion", "warn")
     yield
     jax.config.update("jax_disable_most_optimizations", True)
+    jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
 @pytest.fixture

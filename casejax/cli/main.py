@@ -174,5 +174,6 @@ def _quieten_orbax() -> None:
         if str(event.exc_value) != "Event loop is closed":
             sys.__unraisablehook__(event)
 
-    logging.getLogger("absl").addFilter(lambda record: False)
+    for logger in "absl", "asyncio":
+        logging.getLogger(logger).addFilter(lambda record: False)
     sys.unraisablehook = unless_late_write

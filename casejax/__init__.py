@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from casejax.model.params import Params
     from casejax.model.predict import predict, states
     from casejax.model.sparse import Table, Tables, make_table, tag_counts
+    from casejax.search.sources import Source
 
 __version__ = "0.2.0"
 
@@ -29,6 +30,7 @@ _NAMES_BY_MODULE = {
     "model.params": ("Params",),
     "model.predict": ("predict", "states"),
     "model.sparse": ("Table", "Tables", "make_table", "tag_counts"),
+    "search.sources": ("Source",),
 }
 
 __all__ = [
@@ -43,6 +45,7 @@ __all__ = [
     "Model",
     "Neighbor",
     "Params",
+    "Source",
     "Table",
     "Tables",
     "TrainingError",

@@ -1,23 +1,25 @@
 """The Python interface: `train`, `load`, and the `Model` that they return. The commands are thin callers of it."""
 
 import difflib
+import functools
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import jax
 import numpy as np
 
 from casejax.config import Settings, check_settings, read_settings
+from casejax.data.clozes import check_tags
 from casejax.data.rows import is_path, table_file, with_files
 from casejax.encoders.base import InitCell
 from casejax.errors import InputError
+from casejax.inference.answers import Tags, to_question
 from casejax.inference.predictor import Predictor, check_top_k
 from casejax.model.case import Prior
-from casejax.run.folder import RunFolder
+from casejax.run.folder import SOURCES, RunFolder
 from casejax.run.loading import load_parts
-from casejax.run.outputs import check_new_run, new_run
 from casejax.run.sharing import on_every_host, temporary_run
+from casejax.search.sources import Source, Sources
 from casejax.sources.records import Question
 from casejax.support.fetching import input_file
 from casejax.support.progress import showing_progress
@@ -42,7 +44,7 @@ class Model(Predictor):
 
     def __init__(self, run: RunFolder, custom: Custom) -> None:
         super().__init__(*load_parts(run, custom))
-        self.run = run
+        self.run, self._custom, self._saved_params = run, custom, self.params
 
     def evaluate(self, questions: Any = None, *, split: str | None = None, typing: bool = False) -> dict[str, Any]:
         """The dict that `casejax eval --json` prints.
@@ -50,7 +52,12 @@ class Model(Predictor):
         `questions` is a table with answers: a path, a URL or rows. Without it, `split` is one of the run's own, by
         default its headline test split. `typing` removes the words after each blank.
         """
-        return self.evaluation(questions, split, typing).scores
+        from casejax.evaluation.evaluate import saved_scores
+
+        saved = saved_scores(self.run, split, typing) if questions is None else None
+        if saved and self.params is not self._saved_params:
+            raise InputError(f"{self.run.location} holds no held-out text to score other weights on: give questions")
+        return saved or self.evaluation(questions, split, typing).scores
 
     def evaluation(self, questions: Any, split: str | None, typing: bool) -> "Evaluation":
         """The scores of `evaluate`, with each question's outcome."""
@@ -69,33 +76,66 @@ class Model(Predictor):
         name, listed = from_leader(read, tuple[str, list[Question]])
         return evaluate_questions(self, self.run, name, listed, typing)
 
-    def save(self, path: PathLike) -> None:
-        """Writes a whole run, with this model's weights and their scores, in a new or empty folder or URL."""
-        from casejax.evaluation.score import score_splits
+    def save(self, path: PathLike, *, sentences: bool = True) -> None:
+        """Writes a whole run, with this model's weights and their scores, in a new or empty folder or URL.
 
-        target = RunFolder(path)
-        check_new_run(target)
-        description, contents = self.run.description(), self.run.contents()
-        params = jax.tree.map(lambda weight: np.asarray(weight, np.float32), self.params)
-        scores = score_splits(self.with_params(params), self.run.questions(), description.commonest)
-        with new_run(target) as saved:
-            saved.start(description, contents)
-            saved.finish(params, scores)
+        Without `sentences` it is one to share: it has no sources and no held-out text.
+        """
+        from casejax.run.saving import save
+
+        save(self, self.run, RunFolder(path), sentences)
+
+    def update(
+        self,
+        posts: Any,
+        out: PathLike | None = None,
+        *,
+        candidates: Any = None,
+        columns: Mapping[str, str] | None = None,
+    ) -> "Model":
+        """A new model that has also learnt from `posts`, which are paths or rows. This one is left as it is.
+
+        Their new tags and terms become answers, or else the names in `candidates`. `out` is as for `train`.
+        """
+        from casejax.updating.update import update
+
+        given = {"posts": posts, "candidates": candidates, "columns": columns}
+        data = _settings({"data": {key: value for key, value in given.items() if value is not None}}).get("data", {})
+        target = temporary_run() if out is None else RunFolder(out)
+        update(self, self.run, data, target)
+        return Model(target, self._custom)
+
+    def sources(self, text: str, answer: str, tags: Tags = None, top_k: int = 3) -> list[Source]:
+        """The sentences of the training posts that best support `answer` to the question `text`, best first."""
+        check_top_k(top_k)
+        question = to_question(text, tags)
+        check_tags(question.tags)
+        return self._sources.best(question.text, question.tags, self._place_of("answer", answer), top_k)
+
+    @functools.cached_property
+    def _sources(self) -> Sources:
+        if not self.run.has_sources():
+            raise InputError(f"{self.run.location} does not hold its posts: train it with data.keep_sources = true")
+        with self.run.reading(SOURCES) as folder:
+            return Sources(self.vocabulary, folder)
 
     def neighbors(self, entity: str, top_k: int = 5) -> list[Neighbor]:
         """The answers whose `embeddings` are nearest to that of `entity`, by cosine."""
         from casejax.evaluation.embeddings import nearest
 
         check_top_k(top_k)
-        if not isinstance(entity, str):
-            raise InputError(f"entity must be a string, not {entity!r:.60}")
-        vectors, place = np.asarray(self.embeddings), self.vocabulary.answer(entity)
-        if place < 0:
-            close = difflib.get_close_matches(entity.lower(), self.answers)
-            advice = f"; did you mean {' or '.join(map(repr, close))}?" if close else ""
-            raise InputError(f"{entity!r} is not among the run's answers{advice}")
+        vectors, place = np.asarray(self.embeddings), self._place_of("entity", entity)
         (places,), (cosines,) = nearest(vectors, np.array([place]), top_k)
         return [Neighbor(self.answers[other], float(cosine)) for other, cosine in zip(places, cosines, strict=True)]
+
+    def _place_of(self, argument: str, name: str) -> int:
+        if not isinstance(name, str):
+            raise InputError(f"{argument} must be a string, not {name!r:.60}")
+        if (place := self.vocabulary.answer(name)) < 0:
+            close = difflib.get_close_matches(name.lower(), self.answers)
+            advice = f"; did you mean {' or '.join(map(repr, close))}?" if close else ""
+            raise InputError(f"{name!r} is not among the run's answers{advice}")
+        return place
 
 
 def load(path: PathLike, *, cell: InitCell | None = None, prior: Prior | None = None) -> Model:

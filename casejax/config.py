@@ -44,6 +44,9 @@ class DataConfig(Section, frozen=True):
     definitions: str | None = None
     questions: str | None = None
     candidates: str | None = None
+    terms: Annotated[int, msgspec.Meta(ge=0, le=100_000)] = 3_000
+    language: str | None = None
+    keep_sources: bool = False
     columns: dict[str, str] = {}
     synonyms: str | None = None
     counts: tuple[str, ...] = ()
@@ -90,6 +93,7 @@ class TrainConfig(Section, frozen=True):
     finetune_mix: Annotated[float, msgspec.Meta(ge=0, le=1e6)] = 1.0
     finetune_posts: Count = 0
     tag_weights: bool = False
+    refit: bool = False
     init_from: str | None = None
     checkpoint_seconds: Annotated[float, msgspec.Meta(ge=0)] = 120
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from casejax.baselines.index import Size
 from casejax.config import DataConfig
 from casejax.data.arrays import Csr
 from casejax.data.clozes import Context, to_context
 from casejax.data.holdout import ScoredQuestions
 from casejax.data.vocabulary import UNKNOWN
 from casejax.errors import InputError
+from casejax.search.index import Size
 from casejax.sources.records import Question
 from casejax.support.progress import log
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from casejax.baselines.contexts import fingerprints, write_contexts
-from casejax.baselines.index import Size, write_index
 from casejax.config import Config
 from casejax.data.arrays import Csr, mapped
 from casejax.data.clozes import Context, to_context
 from casejax.data.keys import keys_of
 from casejax.data.vocabulary import Vocabulary
 from casejax.encoders.base import Collator
+from casejax.search.index import Index, Size, documents_of, write_index
 from casejax.support.progress import log
 
 if TYPE_CHECKING:
@@ -40,15 +40,12 @@ class Found(NamedTuple):
         return Found(self.words[:stop], self.ranks[:stop], self.pool)
 
 
-class Search:
+class Search(Index):
     def __init__(self, vocabulary: Vocabulary, folder: Path) -> None:
+        super().__init__(folder)
         self.vocabulary = vocabulary
-        self.documents, self.tagged, self.postings, self.contexts, self.released = (
-            Csr.load(folder, name) for name in ("documents", "tagged", "postings", "contexts", "released")
-        )
-        self.weights, self.is_content, self.mentions, self.fingerprints = (
-            mapped(folder, name) for name in ("weights", "content", "mentions", "fingerprints")
-        )
+        self.contexts, self.released = Csr.load(folder, "contexts"), Csr.load(folder, "released")
+        self.mentions, self.fingerprints = mapped(folder, "mentions"), mapped(folder, "fingerprints")
         self._rarity = np.append(vocabulary.stored.rarity, 0) * self.is_content * (self.postings.lengths > 0)
 
     def find(self, context: Context, count: int) -> Iterator[Found]:
@@ -70,12 +67,6 @@ class Search:
             cells, ranks = source.cells(best)
             yield Found(source.items[cells], ranks, pool)
 
-    def scores(self, pool: np.ndarray, in_query: np.ndarray) -> np.ndarray:
-        """BM25 of the documents `pool`, for the words that `in_query` marks."""
-        cells, owners = self.documents.cells(pool)
-        hits = in_query[self.documents.items[cells]].nonzero()[0]
-        return np.bincount(owners[hits], self.weights[cells[hits]], len(pool))
-
     def _pool(self, name: np.ndarray, words: np.ndarray) -> np.ndarray:
         """The documents tagged with the head; failing that, those that mention it, its parts or the rarest words."""
         if len(tagged := self.tagged.row(name[0])):
@@ -87,6 +78,8 @@ class Search:
 @dataclasses.dataclass(eq=False, kw_only=True)
 class SearchCollator(Collator):
     """The search stage, on which each reader is built."""
+
+    holds_sentences = True
 
     size: Size
     search: Search = dataclasses.field(init=False)
@@ -104,7 +97,9 @@ class SearchCollator(Collator):
 
     def write_files(self, config: Config, prepared: "Prepared", folder: Path) -> None:
         """The index, and the number of documents: `model.documents`, or the fewest that do best on dev."""
-        write_index(prepared, self.size, folder)
+        documents, posts = documents_of(prepared, self.size)
+        write_index(documents, prepared.array("post_tags")[posts], self.vocabulary, folder)
+        np.save(folder / "mentions.npy", np.array(prepared.summary.mentions))
         write_contexts(config.data, prepared, self.size, folder)
         np.save(folder / "count.npy", self.model.documents or self._tune(Search(self.vocabulary, folder), prepared))
 

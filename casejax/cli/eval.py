@@ -10,8 +10,9 @@ from casejax.api import Model
 from casejax.cli.hosts import join_hosts
 from casejax.cli.printing import percent, print_json, print_scores, print_table
 from casejax.errors import InputError
-from casejax.evaluation.evaluate import BESIDE, Evaluation
+from casejax.evaluation.evaluate import BESIDE, Evaluation, saved_scores
 from casejax.evaluation.metrics import Outcomes
+from casejax.evaluation.splits import MEASURED
 from casejax.run.folder import RunFolder
 from casejax.run.outputs import check_output
 from casejax.run.sharing import on_every_host
@@ -20,6 +21,8 @@ from casejax.support.files import user_path
 from casejax.support.progress import log
 from casejax.systems import NO_CUSTOM
 from casejax.training.mesh import all_hosts_or_none, is_leader
+
+_ANSWER_ROWS = {"tags": "  answer is a tag", "tags_as_shortlist": "    among tags alone", "terms": "  other answers"}
 
 
 def main(arguments: argparse.Namespace) -> None:
@@ -30,6 +33,12 @@ def main(arguments: argparse.Namespace) -> None:
     run = on_every_host(RunFolder(arguments.run))
     with all_hosts_or_none():
         model = Model(run, NO_CUSTOM)
+    if not arguments.questions and (saved := saved_scores(run, arguments.split, arguments.typing)):
+        if arguments.report or arguments.predictions:
+            raise InputError(f"{run.location} holds no held-out text to report on: give --questions FILE")
+        if is_leader():
+            _print(saved, arguments.json)
+        return
     evaluation = model.evaluation(arguments.questions, arguments.split, arguments.typing)
     # The others wait here: if they left, they would allow the first host only seconds to finish its report.
     with all_hosts_or_none():
@@ -51,12 +60,19 @@ def _write_and_print(model: Model, evaluation: Evaluation, arguments: argparse.N
         arguments.report.parent.mkdir(parents=True, exist_ok=True)
         arguments.report.write_text(page, "utf-8", "replace")
         log.info("the report is in %s", arguments.report)
-    if arguments.json:
+    _print(scores, arguments.json)
+
+
+def _print(scores: dict[str, Any], as_json: bool) -> None:
+    if as_json:
         print_json(scores)
         return
+    by_answer = {_ANSWER_ROWS[key]: row for key, row in scores.get("by_answer", {}).items()}
     beside = {name: scores[key] for name, key in (BESIDE | {"not trained on": "unseen"}).items() if key in scores}
-    print_scores({scores["split"]: scores, **beside, "headline": scores["split"]})
-    _print_analyses(scores)
+    note = {MEASURED: scores[MEASURED]} if MEASURED in scores else {}
+    print_scores({scores["split"]: scores, **by_answer, **beside, **note, "headline": scores["split"]})
+    if not note:
+        _print_analyses(scores)
 
 
 def _check_outputs(arguments: argparse.Namespace) -> None:

@@ -43,7 +43,17 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--out", metavar="RUN", help="the run folder or URL (default: runs/ and the config's name)")
     train.add_argument("--init-from", metavar="RUN", help="start from an older run's weights")
     train.add_argument("--folds", type=int, metavar="K", help="cross-validate by tag, in K runs")
+    train.add_argument("--refit", action="store_true", help="after scoring, train again with the held-out text too")
     _add_host_flags(train)
+
+    update = command("update", "Make a new run that has also learnt from new posts. It needs no old data.")
+    update.add_argument("--posts", nargs="+", action="extend", required=True, metavar="FILE", help="tables of posts")
+    update.add_argument("--out", required=True, metavar="NEW", help="a new folder or URL")
+    update.add_argument("--candidates", metavar="FILE", help="the answers to add, in place of the new tags and terms")
+    update.add_argument("--columns", nargs="+", metavar="OURS=THEIRS", help="as data.columns, beside the run's own")
+
+    share = command("share", "Copy a run with none of its corpus's sentences: no sources and no held-out text.")
+    share.add_argument("--out", required=True, metavar="NEW", help="a new folder or URL")
 
     command("prepare", "Prepare the data, and show what was read, kept and skipped.", configured=True)
 
@@ -60,12 +70,13 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--report", type=Path, metavar="FILE.html", help="write a page of charts and errors")
     _add_host_flags(evaluate)
 
-    predict = command("predict", "Answer one question, or a file of them.")
-    predict.add_argument("text", nargs="?", help="a sentence with one blank, written ___")
+    predict = command("predict", "Answer one question, a file of them, or with neither, each one that you type.")
+    predict.add_argument("text", nargs="?", help="a sentence with one blank or more, written ___")
     predict.add_argument("--input", metavar="FILE", help="a table of questions, or - for stdin; prints JSON Lines")
     predict.add_argument("--tags", nargs="+", action="extend", default=[], metavar="TAG", help="the first is the head")
     predict.add_argument("--top-k", type=int, default=5, metavar="K", help="how many answers (default: 5)")
     predict.add_argument("--candidates", nargs="+", action="extend", metavar="ANSWER", help="rank only these")
+    predict.add_argument("--sources", type=int, metavar="N", help="show N sentences that support the best answer")
     predict.add_argument("--explain", action="store_true", help="show what each part of the model says")
 
     compare = command("compare", "Rank runs, or train and rank systems, with significance tests.", configured=True)

@@ -1,76 +1,108 @@
-"""`casejax predict`."""
+"""`casejax predict`: one question, a prompt, or a file."""
 
 import argparse
+import contextlib
 import itertools
 import sys
+from collections.abc import Iterable
 
 import msgspec
 
-from casejax.api import Model, load
+from casejax.api import load
+from casejax.cli.asking import Asking
 from casejax.cli.printing import percent, print_json, print_table
 from casejax.data.clozes import check_tags
 from casejax.errors import InputError
 from casejax.inference.answers import Explanation
 from casejax.inference.predictor import check_top_k
 from casejax.sources.records import Question
-from casejax.support.fetching import input_file
 from casejax.support.progress import log
-from casejax.text.blank import split_at_blank
+from casejax.text.blank import ANY_BLANK, BLANK, split_at_blanks
+
+_TAGS_FLAG = " --tags"
 
 
 def main(arguments: argparse.Namespace) -> None:
-    if (arguments.text is None) == (not arguments.input):
-        raise InputError("give one sentence, in quotes and before --tags, or --input FILE")
-    if sum(map(bool, (arguments.input, arguments.explain, arguments.candidates))) > 1:
-        raise InputError("--input, --explain and --candidates do not combine")
-    tags = tuple(tag.strip() for tags in arguments.tags for tag in tags.split(",") if tag.strip())
-    check_tags(tags)
-    check_top_k(arguments.top_k)
-    if arguments.input:
-        _answer_file(load(arguments.run), tags, arguments)
-        return
-    split_at_blank(arguments.text)
+    _check(arguments)
+    tags = _tags(arguments.tags)
     model = load(arguments.run)
-    answers = model.fill(arguments.text, tags, arguments.top_k, arguments.candidates)
-    if answers.unknown_tags:
-        log.info("tags that the model does not know: %s", ", ".join(answers.unknown_tags))
-    if arguments.explain:
-        _print_explanation(model.explain(arguments.text, tags, arguments.top_k), arguments.json)
-    elif arguments.json:
-        print(answers.to_json())
+    asking = Asking(model, arguments.top_k, model.shortlist(arguments.candidates), arguments.sources or 0)
+    if asking.shortlist and asking.shortlist.unknown:
+        log.warning("candidates that are not among the model's answers: %s", ", ".join(asking.shortlist.unknown))
+    if asking.sources:
+        model.sources("", model.answers[0])  # refuses a run that has none, before any question is read
+    if arguments.input:
+        from casejax.cli.predict_file import answer_file
+
+        answer_file(asking, arguments.input, tags)
+    elif arguments.text is None:
+        _prompt(asking, tags, arguments)
     else:
-        print_table(("answer", "probability"), [(answer, f"{probability:.3f}") for answer, probability in answers])
+        _answer(asking, Question(arguments.text, tags), arguments)
 
 
-def _answer_file(model: Model, tags: tuple[str, ...], arguments: argparse.Namespace) -> None:
-    """Prints one line for each row. A bad row does not stop the others, but makes the command fail at the end."""
-    from casejax.sources.questions import read_question_rows
-
-    rows = read_question_rows(input_file(arguments.input), model.run.description().config.data.columns)
-    to_answer, to_print = itertools.tee((line, _checked(row, tags)) for line, row in rows)
-    answered = model.answer_all((row for _, row in to_answer if isinstance(row, Question)), arguments.top_k)
-    encode, write, bad_lines = msgspec.json.Encoder().encode, sys.stdout.buffer.write, []
-    for line, row in to_print:
-        if isinstance(row, Question):
-            uid = {"uid": row.uid} if row.uid else {}
-            write(encode({"line": line, **uid, "question": row.text, "tags": row.tags, "answers": next(answered)[1]}))
-        else:
-            write(encode({"line": line, "error": str(row)}))
-            bad_lines.append(line)
-        write(b"\n")
-    if bad_lines:
-        sys.stdout.flush()
-        raise InputError(f"{arguments.input}: {len(bad_lines):,} rows have an error, the first on line {bad_lines[0]}")
+def _check(arguments: argparse.Namespace) -> None:
+    if arguments.text is not None and arguments.input:
+        raise InputError("give one sentence, in quotes and before --tags, or --input FILE")
+    if arguments.text is None and any(ANY_BLANK.search(word) for word in arguments.tags + (arguments.candidates or [])):
+        raise InputError("give the sentence before --tags and --candidates")
+    if arguments.explain and (arguments.input or arguments.candidates or arguments.sources):
+        raise InputError("--explain does not combine with --input, --candidates or --sources")
+    if arguments.sources is not None and arguments.sources < 1:
+        raise InputError(f"--sources is {arguments.sources}: give 1 or more, or leave it out")
+    check_top_k(arguments.top_k)
+    if arguments.text is not None:
+        split_at_blanks(arguments.text)
 
 
-def _checked(row: Question | InputError, default_tags: tuple[str, ...]) -> Question | InputError:
-    if isinstance(row, InputError):
-        return row
-    try:
-        check_tags(row.tags)
-    except InputError as error:
-        return error
-    return row if row.tags else row._replace(tags=default_tags)
+def _tags(words: Iterable[str]) -> tuple[str, ...]:
+    tags = tuple(tag.strip() for word in words for tag in word.split(",") if tag.strip())
+    check_tags(tags)
+    return tags
+
+
+def _prompt(asking: Asking, tags: tuple[str, ...], arguments: argparse.Namespace) -> None:
+    """A mistake in one line is only reported. `tags` are for the lines that have none."""
+    is_terminal = sys.stdin.isatty()
+    if is_terminal:
+        with contextlib.suppress(ImportError):
+            import readline  # noqa: F401  it gives `input` editing and a history
+    asking.fill(Question(BLANK, ()))  # compiles, so that the first answer is as quick as the others
+    log.info("Type a sentence with %s for each blank, then%s and any tags. Ctrl-D ends.", BLANK, _TAGS_FLAG)
+    with contextlib.suppress(EOFError):
+        while True:
+            text, _, own_tags = input("> " if is_terminal else "").partition(_TAGS_FLAG)
+            try:
+                if text.strip():
+                    _answer(asking, Question(text, _tags(own_tags.split()) or tags), arguments)
+            except InputError as error:
+                log.warning("%s", error)
+            sys.stdout.flush()
+
+
+def _answer(asking: Asking, question: Question, arguments: argparse.Namespace) -> None:
+    blanks = asking.fill(question)
+    if blanks[0].unknown_tags:
+        log.info("tags that the model does not know: %s", ", ".join(blanks[0].unknown_tags))
+    if arguments.explain:
+        _print_explanation(asking.model.explain(question.text, question.tags, asking.top_k), arguments.json)
+        return
+    if arguments.json:
+        found = msgspec.to_builtins([list(asking.for_json(question, answers)) for answers in blanks])
+        print_json(found if len(found) > 1 else found[0])
+        return
+    for number, answers in enumerate(blanks, 1):
+        if number > 1:
+            print()
+        rows = [(answer, f"{probability:.3f}") for answer, probability in answers]
+        print_table((f"blank {number}" if len(blanks) > 1 else "answer", "probability"), rows)
+        if sources := asking.sources_of(question, answers):
+            print()
+            print_table(
+                ("post", f"sources for {answers[0].answer}"), [(each.id, each.text) for each in sources], left=2
+            )
+        elif asking.sources:
+            log.info("no post mentions %s", answers[0].answer)
 
 
 def _print_explanation(explanation: Explanation, as_json: bool) -> None:

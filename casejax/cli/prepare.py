@@ -1,18 +1,17 @@
 """`casejax prepare`."""
 
 import argparse
-import re
 import textwrap
 from typing import Any
 
 from casejax.cli.printing import print_json, print_table
 from casejax.cli.settings import settings_of
 from casejax.data.vocabulary import Vocabulary
+from casejax.text.tokens import written_sentences
 from casejax.training.plan import plan
 
 _SHOWN = 20
 _SENTENCES_A_FILE = 3
-_SENTENCE_END = re.compile(r"\n|(?<=[.?!]) (?=[^a-z])")
 
 
 def main(arguments: argparse.Namespace) -> None:
@@ -23,9 +22,10 @@ def main(arguments: argparse.Namespace) -> None:
     mentions = sorted(zip(vocabulary.answers, summary.mentions, strict=True), key=lambda pair: -pair[1])
     commonest = {answer: count for answer, count in mentions[:_SHOWN] if count}
     never = [answer for answer, count in mentions if not count]
+    terms = [vocabulary.answers[place] for place in vocabulary.stored.terms]
     if arguments.json:
-        facts = {"folder": str(prepared.folder), **reading, "made": summary.made}
-        print_json(facts | {"commonest_mentions": commonest, "never_mentioned": never})
+        facts = {"folder": str(prepared.folder), **reading, "made": summary.made, "commonest_mentions": commonest}
+        print_json(facts | {"never_mentioned": never, "language": vocabulary.stored.language, "terms": terms})
         return
     _print_files(reading)
     _print_rows(reading["rows"])
@@ -34,6 +34,8 @@ def main(arguments: argparse.Namespace) -> None:
     print()
     print_table(("commonest mentions", ""), [(answer, f"{count:,}") for answer, count in commonest.items()])
     print(f"\n{len(never):,} candidates are in no training post: {_some(never)}")
+    if terms:
+        print(f"{len(terms):,} are terms that stand out in the language {vocabulary.stored.language!r}: {_some(terms)}")
 
 
 def _sentences(posts: list[dict[str, Any]], vocabulary: Vocabulary) -> list[dict[str, Any]]:
@@ -42,7 +44,7 @@ def _sentences(posts: list[dict[str, Any]], vocabulary: Vocabulary) -> list[dict
     for post in posts:
         sentences = [
             {"text": text, "tags": post["tags"], "mentions": _mentions(text, vocabulary)}
-            for text in _SENTENCE_END.split(post["text"])
+            for text in written_sentences(post["text"])
         ]
         chosen.append(max(sentences, key=lambda sentence: (bool(sentence["mentions"]), len(sentence["text"]))))
     return sorted(chosen, key=lambda sentence: not sentence["mentions"])[:_SENTENCES_A_FILE]

@@ -8,6 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from casejax.evaluation.splits import MEASURED
+
 _SCORE_COLUMNS = (
     "questions",
     "accuracy",
@@ -54,6 +56,8 @@ def print_scores(scores: Mapping[str, Any]) -> None:
         return
     splits.sort(key=lambda name: name != scores.get("headline"))
     print_table(("", *_SCORE_COLUMNS), [(name, *_score_cells(scores[name])) for name in splits])
+    if MEASURED in scores:
+        print(f"\nThese scores are from {scores[MEASURED]}.")
     if scores.get("headline") == "test-posts" and "test" in scores:
         questions = scores["test"]["questions"]
         print(f"\nGo by test-posts, the held-out posts: {questions} test questions are too few to tell systems apart.")

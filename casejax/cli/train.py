@@ -16,6 +16,8 @@ def main(arguments: argparse.Namespace) -> None:
     settings = settings_of(arguments)
     if arguments.init_from:
         settings = merge(settings, {"train": {"init_from": arguments.init_from}})
+    if arguments.refit:
+        settings = merge(settings, {"train": {"refit": True}})
     out = arguments.out or Path("runs") / (Path(arguments.config).stem if arguments.config else "run")
     join_hosts(arguments)
     scores = train(settings, out) if arguments.folds is None else cross_validate(settings, out, arguments.folds)

@@ -3,18 +3,22 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from casejax.data.arrays import ArrayWriter, padded
 from casejax.data.clozes import TokenizedQuestion, to_clozes
+from casejax.data.phrases import PhraseSplitter
 from casejax.data.sentences import NO_THREAD, Sentences
 from casejax.data.splits import hash_fraction
 from casejax.data.vocabulary import LEAD, UNKNOWN, Vocabulary
 from casejax.model.kinds import Kind
+from casejax.sources.records import Post
 
 MOST_LEFT_OUT = 32
 """The most clozes that are taken out of the counts along with one."""
-_SMALL_CORPUS = 200_000
+SMALL_CORPUS = 200_000
+"""A corpus with fewer clozes in its posts is small."""
 _CLOZES_AT_ONCE = 2**18
 _UNFINISHED_SHARE, _UNTAGGED_SHARE = 0.12, 0.05
 
@@ -24,6 +28,7 @@ class Assembler:
         self.vocabulary = vocabulary
         self.writer = ArrayWriter(folder)
         self.mentions = np.zeros(len(vocabulary.answers), np.int64)
+        self._phrases = PhraseSplitter(vocabulary)
         self._threads: list[np.ndarray] = []
 
     def size(self, name: str) -> int:
@@ -35,19 +40,28 @@ class Assembler:
         numbers = vocabulary.number(words)[0]
         numbers[numbers >= len(vocabulary.words)] = UNKNOWN
         tokens = numbers[part.tokens[np.repeat(kept, part.lengths)]]
-        lengths, posts = part.lengths[kept], part.posts[kept]
+        tokens, lengths, originals, may_be_blank = self._phrases.with_split_copies(tokens, part.lengths[kept])
+        posts = part.posts[kept][originals]
         ends = np.cumsum(lengths, dtype=np.int64)
-        blanks = (vocabulary.answer_of[tokens] >= 0).nonzero()[0]
+        blanks = (may_be_blank & (vocabulary.answer_of[tokens] >= 0)).nonzero()[0]
         sentences = np.searchsorted(ends, blanks, side="right")
         tags = padded(numbers[part.tags], part.tag_counts, vocabulary.stored.tag_slots)
         after = ends[sentences] - blanks - 1
         self.mentions += np.bincount(vocabulary.answer_of[tokens[blanks]], minlength=len(self.mentions))
-        if self.size("blanks") < _SMALL_CORPUS:
+        if self.size("blanks") < SMALL_CORPUS:
             self._threads.append(part.thread_hashes[posts[sentences]])
         tags[np.bincount(posts, minlength=len(tags)) == 0] = 0  # a held-out post's tags are not trained on either
         self.writer.append(sentence_lengths=lengths, sentence_posts=posts + self.size("post_tags"), post_tags=tags)
         kinds = np.full(len(blanks), Kind.POST)
         self._append(tokens, blanks, lengths[sentences] - after - 1, after, tags[posts[sentences]], kinds)
+
+    def add_texts(self, posts: list[Post], training: np.ndarray) -> None:
+        """Keeps the id and the text of the posts whose places `training` has. The others get empty records."""
+        records = [b""] * len(posts)
+        for place in np.unique(training).tolist():
+            records[place] = msgspec.msgpack.encode((posts[place].id, posts[place].text))
+        sizes = np.array([*map(len, records)], np.int64)
+        self.writer.append(post_records=np.frombuffer(b"".join(records), np.uint8), post_record_sizes=sizes)
 
     def add_questions(self, questions: Sequence[tuple[TokenizedQuestion, str]]) -> dict[str, tuple[int, int]]:
         """Adds (question, answer token) pairs after all posts. Returns the range of clozes of each source."""
@@ -85,7 +99,7 @@ class Assembler:
 
     def _group_posts(self, clozes: int) -> None:
         """A small corpus knows a tag from a handful of threads, so there a cloze's group is its whole thread."""
-        if clozes < _SMALL_CORPUS:
+        if clozes < SMALL_CORPUS:
             threads = np.concatenate(self._threads)
             self._append_groups(np.where(threads == NO_THREAD, -np.arange(clozes), threads), 0)
             return

@@ -1,6 +1,5 @@
 """Preparation: from the files that `[data]` names to a folder of arrays, in bounded memory."""
 
-import functools
 import itertools
 import zlib
 from collections import Counter
@@ -17,13 +16,16 @@ from casejax.data.clozes import FEWEST_TAG_SLOTS, MOST_TAG_SLOTS, tokenize_quest
 from casejax.data.copies import HashedSentences, find_copies
 from casejax.data.counts import Counts, most_related, outside_counts, save_counts
 from casejax.data.entities import Entities, find_entities
-from casejax.data.holdout import Holdout, ScoredQuestions, TrainingQuestion, held_out_sentences
-from casejax.data.sentences import load_sentences, split_sentences, spool_sentences
-from casejax.data.splits import split_of, split_questions
-from casejax.data.vocabulary import Stored, Vocabulary, choose_words
+from casejax.data.holdout import LARGEST_SHARE, Holdout, ScoredQuestions, TrainingQuestion, held_out_sentences
+from casejax.data.sample import language_of, never_scored, sample_posts, with_own_terms
+from casejax.data.sentences import split_sentences
+from casejax.data.splits import all_for_training, split_questions
+from casejax.data.spooled import SpooledPosts, add_posts, spool_posts
+from casejax.data.vocabulary import Vocabulary
+from casejax.data.words import choose_words
 from casejax.errors import InputError
 from casejax.sources.read import read_material
-from casejax.sources.records import SPLITS, PairCounts, Post, Question
+from casejax.sources.records import SPLITS, Material, PairCounts, Question
 from casejax.support.files import remove, write_json
 from casejax.support.parallel import Map
 from casejax.support.progress import progress
@@ -54,12 +56,6 @@ class Summary(msgspec.Struct):
     """The places, among the dev and then the test questions, of those whose copies were removed."""
 
 
-class _SpooledPosts(NamedTuple):
-    paths: list[Path]
-    clozes: int
-    most_tags: int
-
-
 class _Division(NamedTuple):
     """The corpus, divided into what is trained on and what is scored."""
 
@@ -68,33 +64,32 @@ class _Division(NamedTuple):
     """For each spooled part, by sentence."""
     word_counts: Counter[str]
     held_out: dict[str, list[Question]]
-    held_out_share: float
     copied_questions: np.ndarray
     removed: dict[str, int]
 
 
-def build(data: DataConfig, folder: Path, map_parts: Map) -> None:
+def build(data: DataConfig, holds_out: bool, folder: Path, map_parts: Map) -> None:
     spool = folder / "spool"
     spool.mkdir(parents=True)
     material = read_material(data, spool, map_parts)
-    entities = find_entities(material)
-    questions, spare_definitions = split_questions(material, entities, data)
+    entities = _entities(material, data, holds_out)
+    questions, other_posts = split_questions(material, entities, data)
+    if not holds_out:
+        questions, answered = all_for_training(questions)
+        other_posts += answered
     answerable = _answerable(questions["train"], entities)
     scored = ScoredQuestions(questions["dev"] + questions["test"], entities.lexicon)
-    posts = _spool_posts([*material.parts, spare_definitions], entities, spool, map_parts)
-    division = _divide(posts, answerable, scored, entities, folder, map_parts)
+    posts = spool_posts([*material.parts, other_posts], entities, spool, map_parts)
+    has_enough = holds_out and posts.clozes >= FEWEST_TO_HOLD_OUT
+    share = min(LARGEST_SHARE, _HELD_OUT_CLOZES / posts.clozes) if has_enough else 0
+    division = _divide(posts, share, answerable, scored, entities, folder, map_parts)
 
     most_tags = max([posts.most_tags, *(len(question.tokenized.tags) for question in division.questions)])
-    stored = Stored(
-        **choose_words(division.word_counts, entities.answers, entities.tags, data.words),
-        answers=list(entities.answers.values()),
-        spellings=entities.lexicon.spellings,
-        has_questions=bool(division.questions),
-        tag_slots=int(np.clip(most_tags, FEWEST_TAG_SLOTS, MOST_TAG_SLOTS)),
-    )
+    tag_slots = int(np.clip(most_tags, FEWEST_TAG_SLOTS, MOST_TAG_SLOTS))
+    stored = choose_words(division.word_counts, entities, data.words, bool(division.questions), tag_slots)
     vocabulary = Vocabulary(stored)
     assembler = Assembler(folder, vocabulary)
-    post_counts = _add_posts(assembler, posts, division)
+    post_counts = add_posts(assembler, posts, division.is_training, share, data.keep_sources)
     clozes = assembler.add_questions(division.questions)
     if not assembler.size("blanks"):
         raise InputError("the corpus has nothing to learn from: no training post mentions a tag or a candidate")
@@ -112,13 +107,14 @@ def build(data: DataConfig, folder: Path, map_parts: Map) -> None:
         checksum = zlib.crc32(path.read_bytes(), checksum)
     made = {
         **post_counts,
-        "definitions read as posts": len(spare_definitions),
+        "definitions read as posts": len(other_posts),
         "train clozes from posts": clozes["posts"][1],
         **{f"{split} clozes from posts": len(splits[f"{split}-posts"]) for split in SPLITS[1:]},
         **{f"{split} questions": len(questions[split]) for split in SPLITS},
         "train questions whose answer is no candidate": len(questions["train"]) - len(answerable),
         **division.removed,
         "candidates": len(vocabulary.answers),
+        "candidates that are the corpus's own terms": len(stored.terms),
         "words with a vector": stored.vectors,
     }
     summary = Summary(
@@ -133,6 +129,22 @@ def build(data: DataConfig, folder: Path, map_parts: Map) -> None:
     write_json(folder / "summary.json", summary)
 
 
+def _entities(material: Material, data: DataConfig, holds_out: bool) -> Entities:
+    sample = sample_posts(material.parts)
+    entities = find_entities(material, data.language or language_of(sample))
+    if material.candidates is None and data.terms:
+        if holds_out:
+            questions = split_questions(material, entities, data)[0]
+            sample = never_scored(sample, questions["dev"] + questions["test"], entities)
+        entities = with_own_terms(entities, sample, data.terms)
+    if len(entities.answers) < 2:
+        raise InputError(
+            f"{len(entities.answers)} possible answers were found, and at least two are needed: "
+            "give the posts tags, or set data.candidates or data.definitions"
+        )
+    return entities
+
+
 def _answerable(questions: list[Question], entities: Entities) -> list[TrainingQuestion]:
     """The questions whose answer is a candidate."""
     answers = (entities.lexicon.entity(question.answer) for question in questions)
@@ -143,24 +155,9 @@ def _answerable(questions: list[Question], entities: Entities) -> list[TrainingQ
     ]
 
 
-def _spool_posts(parts: list[Path | list[Post]], entities: Entities, spool: Path, map_parts: Map) -> _SpooledPosts:
-    # Workers keep the lexicon by its path, so the path must differ when the lexicon does.
-    spellings = msgspec.json.encode(entities.lexicon.spellings)
-    spellings_file = spool / f"spellings-{zlib.crc32(spellings)}.json"
-    spellings_file.write_bytes(spellings)
-    paths = [spool / f"sentences-{number}" for number in range(len(parts))]
-    clozes = most_tags = 0
-    with progress("finding mentions", len(parts), "parts") as advance:
-        jobs = zip(parts, paths, strict=True)
-        for mentions, tags in map_parts(functools.partial(spool_sentences, spellings_file), jobs):
-            clozes += sum(count for entity, count in mentions.items() if entity in entities.answers)
-            most_tags = max(most_tags, tags)
-            advance(1)
-    return _SpooledPosts(paths, clozes, most_tags)
-
-
 def _divide(
-    posts: _SpooledPosts,
+    posts: SpooledPosts,
+    share: float,
     questions: list[TrainingQuestion],
     scored: ScoredQuestions,
     entities: Entities,
@@ -168,7 +165,6 @@ def _divide(
     map_parts: Map,
 ) -> _Division:
     """Also writes the fingerprints of the training sentences in `folder`."""
-    share = min(0.1, _HELD_OUT_CLOZES / posts.clozes) if posts.clozes >= FEWEST_TO_HOLD_OUT else 0
     held_out = [sentence for path in posts.paths for sentence in held_out_sentences(path, share, entities.answers)]
     holdout = Holdout(scored, HashedSentences.of([sentence.tokens for sentence in held_out]), share)
 
@@ -203,23 +199,7 @@ def _divide(
         UNSCORED_CLOZES: sum(len(sentence.clozes) for sentence in itertools.compress(held_out, copied_held_out)),
     }
     np.load(folder / "fingerprints.npy", mmap_mode="r+").sort()
-    return _Division(questions, is_training, word_counts, clozes, share, copied_questions, removed)
-
-
-def _add_posts(assembler: Assembler, posts: _SpooledPosts, division: _Division) -> Counter[str]:
-    """Returns how many posts and sentences there were."""
-    counts: Counter[str] = Counter()
-    tag_slots = assembler.vocabulary.stored.tag_slots
-    with progress("making clozes", len(posts.paths), "parts") as advance:
-        for path, is_training in zip(posts.paths, division.is_training, strict=True):
-            words, part = load_sentences(path)
-            assembler.add_posts(words, part, is_training)
-            splits = split_of(part.thread_hashes, division.held_out_share)
-            counts.update({f"{split} posts": int((splits == place).sum()) for place, split in enumerate(SPLITS)})
-            counts["sentences"] += len(part.lengths)
-            counts[f"posts with over {MOST_TAG_SLOTS} tags"] += int((part.tag_counts > tag_slots).sum())
-            advance(1)
-    return counts
+    return _Division(questions, is_training, word_counts, clozes, copied_questions, removed)
 
 
 def _save_outside_tables(tables: list[PairCounts], vocabulary: Vocabulary, folder: Path) -> list[Counts]:

@@ -40,6 +40,10 @@ def count(chunks: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray | None]]) ->
     return Counts(np.append(0, keys[starts]), Csr(np.concatenate([[0], starts, [len(cells)]]), answers), counts)
 
 
+def added(tables: Iterable[Counts]) -> Counts:
+    return count((np.repeat(table.keys, table.answers.lengths), table.answers.items, table.counts) for table in tables)
+
+
 def _merged(sums: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
     cells = np.concatenate([cells for cells, _ in sums])
     order = cells.argsort(kind="stable")
@@ -78,7 +82,7 @@ def outside_counts(tables: Iterable[PairCounts], vocabulary: Vocabulary, with_di
 
 def most_related(tables: Iterable[Counts], vocabulary: Vocabulary) -> np.ndarray:
     """[words, RELATED]: the answers counted most often with each word, as words."""
-    total = count((np.repeat(table.keys, table.answers.lengths), table.answers.items, table.counts) for table in tables)
+    total = added(tables)
     rows, places = ragged_range(total.answers.lengths)
     answers, best = total.answers.items[np.lexsort((-total.counts, rows))], places < RELATED
     related = np.zeros((len(vocabulary.words), RELATED), np.int32)
@@ -88,7 +92,7 @@ def most_related(tables: Iterable[Counts], vocabulary: Vocabulary) -> np.ndarray
 
 SPELLINGS: dict[str, Callable[[str, Vocabulary], Iterable[int]]] = {
     "same": lambda name, vocabulary: [vocabulary.numbers[name]],
-    "part": lambda name, vocabulary: {vocabulary.numbers.get(part, 0) for part in parts_of(name)},
+    "part": lambda name, vocabulary: {vocabulary.numbers.get(part, 0) for part in parts_of(name, vocabulary)},
     "letters": lambda name, vocabulary: [letters_key(name)] if len(name) <= 4 else [],
 }
 """For each table of spelling, the keys under which an answer is found."""

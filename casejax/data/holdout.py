@@ -18,6 +18,9 @@ from casejax.data.splits import blank_at, split_of
 from casejax.sources.records import SPLITS, Question
 from casejax.text.mentions import Lexicon
 
+LARGEST_SHARE = 0.1
+"""Of the threads, for dev; test has as many."""
+
 
 def sentence_of(question: Question, lexicon: Lexicon) -> list[str]:
     """The tokens of the sentence that holds the blank, with the answer filled in."""

@@ -9,7 +9,6 @@ import numpy as np
 from casejax.data.clozes import Context
 from casejax.data.vocabulary import Vocabulary
 from casejax.model.kinds import Kind
-from casejax.text.everyday import FUNCTION_WORDS
 
 _WORD_BITS = 20
 _LETTER_BITS = 9
@@ -58,8 +57,8 @@ def _from_head(find: Callable[[str, Vocabulary], Iterator[int]], width: int, con
     return np.array([keys[:width] for keys in found], np.int32).reshape(-1, width)[places]
 
 
-def parts_of(name: str) -> list[str]:
-    return [part for part in _PART.findall(name) if len(part) > 1 and part not in FUNCTION_WORDS]
+def parts_of(name: str, vocabulary: Vocabulary) -> list[str]:
+    return [part for part in _PART.findall(name) if len(part) > 1 and part not in vocabulary.function_words]
 
 
 def _known_parts(name: str, vocabulary: Vocabulary) -> Iterator[int]:
@@ -67,7 +66,7 @@ def _known_parts(name: str, vocabulary: Vocabulary) -> Iterator[int]:
     stem = name
     while (stem := stem.rpartition("-")[0]) and stem not in vocabulary.numbers:
         pass
-    for part in stem, *parts_of(name):
+    for part in stem, *parts_of(name, vocabulary):
         if part != name and (number := vocabulary.numbers.get(part)):
             yield number
 

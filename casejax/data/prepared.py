@@ -26,26 +26,30 @@ from casejax.support import parallel
 from casejax.support.files import atomic_write, checksum, is_intact, seal
 from casejax.support.progress import log, progress
 
-_VERSION = 5
+_VERSION = 6
 """Raise it whenever a change to the code changes what is prepared."""
 _PARALLEL_BYTES = 5_000_000
 _KEY_CHUNK, _COUNT_CHUNK = 2**14, 2**18
 
 
-def prepare(data: DataConfig) -> "Prepared":
+def prepare(data: DataConfig, holds_out: bool = True) -> "Prepared":
     """Prepares the data, unless that has been done. A process that finds another at it waits for the result."""
     files = input_files(data)
     # A name matters as well as the content: it gives a table its format, and a docstring its tags.
     contents = [(str(path.absolute()), str(path.resolve()), _content_key(path)) for path in files]
-    inputs = msgspec.json.encode([msgspec.structs.replace(data, root=""), contents, _VERSION])
+    inputs = msgspec.json.encode([msgspec.structs.replace(data, root=""), holds_out, contents, _VERSION])
     folder = cache_folder() / "prepared" / hashlib.blake2b(inputs, digest_size=10).hexdigest()
     with _cache_entry(folder) as draft:
         if draft:
             log.info("preparing the data in %s", folder)
-            is_large = sum(path.stat().st_size for path in files) > _PARALLEL_BYTES
-            with parallel.processes(parallel.cores() if is_large else 1) as map_parts:
-                build(data, draft, map_parts)
+            with workers_for(files) as map_parts:
+                build(data, holds_out, draft, map_parts)
     return Prepared(folder)
+
+
+def workers_for(files: list[Path]) -> contextlib.AbstractContextManager[parallel.Map]:
+    is_large = sum(path.stat().st_size for path in files) > _PARALLEL_BYTES
+    return parallel.processes(parallel.cores() if is_large else 1)
 
 
 def _content_key(path: Path) -> str:
@@ -122,6 +126,11 @@ class Prepared:
         is_chosen[sentences] = True
         groups = self.array("groups")
         return int((groups[:, 1] - groups[:, 0])[np.repeat(is_chosen, np.diff(self.sentence_clozes))].max())
+
+    def tag_uses(self) -> dict[str, int]:
+        """Each tag's training posts."""
+        uses = np.bincount(self.array("post_tags").ravel()).tolist()
+        return {self.vocabulary.words[tag]: count for tag, count in enumerate(uses) if tag and count}
 
     def post_tokens(self) -> tuple[np.ndarray, np.ndarray]:
         """The tokens of the training posts, without the questions that follow them, and the sentences' lengths."""

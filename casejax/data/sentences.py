@@ -22,6 +22,9 @@ LONGEST = 24
 NO_THREAD = 0.5
 """A hash that is never held out."""
 
+Part = Path | list[Post]
+"""Some posts, on disk or in memory."""
+
 
 class Sentences(NamedTuple):
     """Tokens and tags are numbers in the part's own list of words."""
@@ -76,23 +79,31 @@ def to_sentences(posts: Sequence[Post], lexicon: Lexicon) -> tuple[list[str], Se
         posts=np.searchsorted(post_ends, starts, side="right").astype(np.int32),
         tags=np.fromiter(itertools.chain.from_iterable(tags), np.int32),
         tag_counts=np.fromiter(map(len, tags), np.int32),
-        thread_hashes=np.array([hash_fraction(post.thread) if post.thread else NO_THREAD for post in posts]),
+        thread_hashes=thread_hashes(posts),
     )
+
+
+def thread_hashes(posts: Sequence[Post]) -> np.ndarray:
+    return np.array([hash_fraction(post.thread) if post.thread else NO_THREAD for post in posts])
+
+
+def posts_of(part: Part) -> list[Post]:
+    return read_part(part) if isinstance(part, Path) else part
 
 
 @functools.lru_cache(1)
 def _lexicon(path: Path) -> Lexicon:
-    return Lexicon(msgspec.json.decode(path.read_bytes()))
+    return Lexicon(*msgspec.json.decode(path.read_bytes()))
 
 
-def spool_sentences(spellings: Path, job: tuple[Path | list[Post], Path]) -> tuple[dict[str, int], int]:
-    """Reads a part, or takes a list of posts, and saves its sentences for `load_sentences`.
+def spool_sentences(lexicon_file: Path, job: tuple[Part, Path]) -> tuple[dict[str, int], int]:
+    """Saves a part's sentences for `load_sentences`.
 
     Returns how often each entity is mentioned, and the most tags that a post has.
     """
     source, target = job
-    lexicon = _lexicon(spellings)
-    words, sentences = to_sentences(read_part(source) if isinstance(source, Path) else source, lexicon)
+    lexicon = _lexicon(lexicon_file)
+    words, sentences = to_sentences(posts_of(source), lexicon)
     np.savez(target.with_suffix(".npz"), **sentences._asdict())
     target.with_suffix(".json").write_bytes(msgspec.json.encode(words))
     counts = np.bincount(sentences.tokens, minlength=len(words)).tolist()

@@ -10,7 +10,7 @@ from casejax.config import DataConfig
 from casejax.data.entities import Entities
 from casejax.errors import InputError
 from casejax.sources.records import SPLITS, Definition, Material, Post, Question
-from casejax.text.blank import ANY_BLANK, BLANK
+from casejax.text.blank import ANY_BLANK, BLANK, split_at_blank
 
 _FIRST_BLANK = 4
 _HELD_OUT_DEFINITIONS = 1500
@@ -64,7 +64,15 @@ def split_questions(
     spare = [
         found for found, place in zip(definitions, places, strict=True) if not place and head(found.tag) not in asked
     ]
-    return questions, [Post("", (definition.tag,), definition.text) for definition in spare]
+    return questions, [Post("", (each.tag,), each.text, f"definition of {each.tag}") for each in spare]
+
+
+def all_for_training(questions: dict[str, list[Question]]) -> tuple[dict[str, list[Question]], list[Post]]:
+    """For a refit. A model with no training questions reads every text as a post, so there the others become posts."""
+    held_out, splits = questions["dev"] + questions["test"], {split: list[Question]() for split in SPLITS}
+    if questions["train"]:
+        return splits | {"train": questions["train"] + held_out}, []
+    return splits, [Post("", each.tags, each.answer.join(split_at_blank(each.text)), each.uid) for each in held_out]
 
 
 def _questions_from(definition: Definition, entities: Entities) -> Iterator[Question]:

@@ -2,8 +2,7 @@
 
 import functools
 import itertools
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +11,8 @@ import numpy as np
 
 from casejax.support.files import write_json
 from casejax.text.blank import BLANK
-from casejax.text.everyday import FUNCTION_WORDS
+from casejax.text.first_rules import FIRST_FUNCTION_WORDS
+from casejax.text.language import FUNCTION_WORDS
 from casejax.text.mentions import Lexicon
 from casejax.text.tokens import FIRST_RULES, NEWEST_RULES
 
@@ -21,14 +21,11 @@ LEAD = "--"
 SPECIAL = ("", "<unknown>", BLANK, LEAD)
 UNKNOWN = 1
 RELATED = 4
-_MOST_WORDS = 100_000
-_RARE = 3
-_CONTENT_COUNT = 5
 
 
 class Stored(msgspec.Struct):
     words: list[str]
-    """The special words, the others that have a vector, and the rest. Within each group, commonest first."""
+    """The special words, the others that have a vector, the rest, and each update's. Within each, commonest first."""
     vectors: int
     rarity: list[int]
     """Each word's rank by frequency."""
@@ -45,6 +42,15 @@ class Stored(msgspec.Struct):
     """For each word in turn, the `RELATED` answers that the outside tables count most often with it."""
     rules: Annotated[int, msgspec.Meta(ge=FIRST_RULES, le=NEWEST_RULES)] = FIRST_RULES
     """The version of the rules for tokens and mentions that made the words."""
+    language: str = "en"
+    everyday_words: list[str] = []
+    """The language's, commonest first."""
+    terms: list[int] = []
+    """The places in `answers` of the corpus's own terms. The others are tags, or were asked for."""
+    phrases: dict[str, list[str]] = {}
+    """The tokens that make up each term of several words."""
+    corpus_size: int = 0
+    """The tokens that were trained on."""
 
 
 class Vocabulary:
@@ -54,7 +60,8 @@ class Vocabulary:
         self.stored = stored
         self.words, self.answers = stored.words, stored.answers
         self.numbers = dict(zip(stored.words, itertools.count()))
-        self.lexicon = Lexicon(stored.spellings, stored.rules)
+        self.lexicon = Lexicon(stored.spellings, stored.rules, stored.everyday_words)
+        self.function_words = frozenset(stored.everyday_words[:FUNCTION_WORDS]) or FIRST_FUNCTION_WORDS
         self.answer_words = np.array(stored.answer_words, np.int32)
         self.answer_of = np.full(len(self.words) + 1, -1, np.int32)
         self.answer_of[self.answer_words] = np.arange(len(self.answers))
@@ -65,7 +72,7 @@ class Vocabulary:
             for words in (self.answer_words, np.array(stored.entities, int), np.array(stored.content_words, int))
         )
         self._is_entity = self.entity_rarity > 0
-        self.entity_rarity[[self.numbers.get(word, 0) for word in FUNCTION_WORDS]] = 0
+        self.entity_rarity[[self.numbers.get(word, 0) for word in self.function_words]] = 0
 
     def knows(self, tag: str) -> bool:
         return bool(self._is_entity[self.numbers.get(self.lexicon.entity(tag), -1)])
@@ -106,28 +113,3 @@ class Vocabulary:
     @classmethod
     def load(cls, path: Path) -> "Vocabulary":
         return cls(msgspec.json.decode(path.read_bytes(), type=Stored))
-
-
-def choose_words(counts: Counter[str], answers: Collection[str], entities: Iterable[str], most: int) -> dict:
-    """The fields of `Stored` that say which words are known, given their counts under the newest rules.
-
-    Every entity is known, and every answer has a vector. So have the `most` commonest words, unless they are rare:
-    the unknown word's vector must be learnt from something.
-    """
-    entities = {*entities, *answers} - {*SPECIAL}
-    common = sorted((word for word in counts if counts[word] > 1), key=lambda word: (-counts[word], word))
-    with_vectors = {*(word for word in common[:most] if counts[word] >= _RARE), *answers}
-    ranked = sorted({*common[: max(most, _MOST_WORDS)], *entities} - {*SPECIAL}, key=lambda word: (-counts[word], word))
-    rank = {word: place for place, word in enumerate([*SPECIAL, *ranked])}
-    words = [*SPECIAL, *sorted(ranked, key=lambda word: word not in with_vectors)]
-    numbers = dict(zip(words, itertools.count()))
-    content = [word for word in ranked if counts[word] >= _CONTENT_COUNT and len(word) > 1 and word not in entities]
-    return {
-        "words": words,
-        "vectors": len({*SPECIAL, *with_vectors}),
-        "rarity": [rank[word] for word in words],
-        "entities": sorted(numbers[word] for word in entities),
-        "content_words": [numbers[word] for word in content if word not in FUNCTION_WORDS],
-        "answer_words": [numbers[answer] for answer in answers],
-        "rules": NEWEST_RULES,
-    }

@@ -65,6 +65,11 @@ class Collator:
     batch_size: ClassVar[int] = 2048
     """The most questions that a CPU should take at once. Large activations are better kept in its cache."""
 
+    holds_sentences: ClassVar[bool] = False
+    """Whether its files hold the corpus's text, as a search index does."""
+    can_update: ClassVar[bool] = False
+    """Whether it works as it is when words and answers are added to the vocabulary."""
+
     def write_files(self, config: Config, prepared: "Prepared", folder: Path) -> None:
         """Before training, writes whatever it needs beside weights, such as an index. The run keeps a copy."""
 

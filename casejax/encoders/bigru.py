@@ -29,6 +29,7 @@ def sides_of(context: Context, length: int) -> Sides:
 
 class BiGRUEncoder(Encoder):
     settings = Encoder.settings | {"cell"}
+    can_update = True
 
     def init(self, key: jax.Array) -> BiRNN:
         return init_birnn(key, self.init_cell, self.model.word_size, self.model.units)

@@ -20,6 +20,7 @@ BAGS = "context", "parts", "mentions", "words", "related"
 
 class TopicEncoder(Encoder):
     settings = frozenset({"word_size"})
+    can_update = True
 
     def init(self, key: jax.Array) -> Topic:
         return Topic(jnp.full((len(BAGS), self.model.word_size), 0.5, jnp.float32))

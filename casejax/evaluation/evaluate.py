@@ -7,8 +7,8 @@ from casejax.data.holdout import ScoredQuestions
 from casejax.errors import InputError
 from casejax.evaluation.diagnose import diagnose
 from casejax.evaluation.metrics import Outcomes, summarise
-from casejax.evaluation.score import dev_metric, outcomes, score_splits
-from casejax.evaluation.splits import headline_split, is_posts, unfinished
+from casejax.evaluation.score import dev_metric, outcomes, score_splits, tags_and_terms
+from casejax.evaluation.splits import MEASURED, SPLITS, headline_split, is_posts, unfinished
 from casejax.inference.predictor import Predictor
 from casejax.run.folder import RunFolder
 from casejax.sources.records import Question
@@ -24,12 +24,25 @@ class Evaluation(NamedTuple):
     scores: dict[str, Any]
 
 
+def saved_scores(run: RunFolder, split: str | None = None, typing: bool = False) -> dict[str, Any] | None:
+    """For a run that was scored and no longer has held-out text, as after a refit. None for any other."""
+    if any(run.questions().values()) or not (saved := run.final_scores()).get(MEASURED):
+        return None
+    if typing:
+        raise InputError(f"{run.location} holds no held-out text to cut off: give a file of questions")
+    name = split or saved["headline"]
+    if name not in SPLITS or name not in saved:
+        raise InputError(f"{run.location} has no scores for the split {name!r}; give a file of questions")
+    beside = {key: saved[other] for other, key in BESIDE.items() if other in saved and other != name and not split}
+    return saved[name] | beside | {"split": name, MEASURED: saved[MEASURED]}
+
+
 def evaluate_split(model: Predictor, run: RunFolder, split: str | None = None, typing: bool = False) -> Evaluation:
     """On one of the run's own splits. By default it is the headline split, with the other test split beside it."""
     splits = run.questions()
     name = split or headline_split(splits)
-    if name not in splits:
-        raise InputError(f"there is no split {name!r}: the splits are {', '.join(splits)}")
+    if name not in SPLITS:
+        raise InputError(f"there is no split {name!r}: the splits are {', '.join(SPLITS)}")
     if not splits[name]:
         raise InputError(f"the {name} split of {run.location} has no questions; give a file of them")
     evaluation = _evaluate(model, run, name, splits[name], is_posts(name), typing)
@@ -52,7 +65,7 @@ def evaluate_questions(
         is_seen = ScoredQuestions(questions, model.vocabulary.lexicon).trained_on(fingerprints)
         evaluation.scores["trained_on"] = int(is_seen.sum())
         if is_seen.any() and not is_seen.all():
-            evaluation.scores["unseen"] = summarise(Outcomes(*(column[~is_seen] for column in evaluation.outcomes)))
+            evaluation.scores["unseen"] = summarise(evaluation.outcomes.of(~is_seen))
     return evaluation
 
 
@@ -63,4 +76,6 @@ def _evaluate(
     questions = unfinished(questions) if typing else questions
     found = outcomes(model, questions, as_posts, description.commonest["posts" if as_posts else "questions"])
     scores = summarise(found) | diagnose(model, description, questions, found.ranks, as_posts)
+    if model.vocabulary.stored.terms:
+        scores["by_answer"] = tags_and_terms(model, questions, found, as_posts)
     return Evaluation(questions, as_posts, found, scores | {"split": name, "dev_metric": dev_metric(run.questions())})

@@ -22,6 +22,9 @@ class Outcomes(NamedTuple):
     """Whether its answer is its first tag."""
     is_commonest: np.ndarray
 
+    def of(self, chosen: np.ndarray) -> "Outcomes":
+        return Outcomes(*(column[chosen] for column in self))
+
 
 def interval(right: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
     """Wilson's 95% interval, with the sample shrunk by the design effect of its groups."""

@@ -7,6 +7,9 @@ from casejax.text.blank import BLANK, split_at_blank
 
 Splits = Mapping[str, Sequence[Question]]
 """By name: "dev" and "test" are questions, and "dev-posts" and "test-posts" are clozes from held-out posts."""
+SPLITS = "dev", "test", "dev-posts", "test-posts"
+MEASURED = "measured"
+"""In scores that a run cannot measure again, the key that says when they were: "before the refit", for instance."""
 
 _ENOUGH_FOR_A_HEADLINE = 200
 """With fewer questions, the 95% interval of an accuracy is over 13 points wide."""

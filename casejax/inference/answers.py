@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 
+from casejax.data.vocabulary import Vocabulary
 from casejax.errors import InputError
 from casejax.sources.records import Question
 
@@ -28,6 +30,8 @@ class Answers(list[Answer]):
 
     unknown_tags: Sequence[str] = ()
     """The question's tags that the model has never seen. It still uses their spelling."""
+    unknown_candidates: Sequence[str] = ()
+    """The names on the shortlist that are not among the model's answers, and so were not ranked."""
 
     def to_json(self) -> str:
         """As `[{"answer": ..., "probability": ...}, ...]`."""
@@ -40,6 +44,22 @@ class Explanation(NamedTuple):
     counts: Answers
     shares: dict[str, float]
     """The language model's and each channel's share of the winner's lead over the average answer. They sum to 1."""
+
+
+class Shortlist(NamedTuple):
+    places: np.ndarray
+    """Those of its names in the model's answers, in order."""
+    unknown: tuple[str, ...]
+
+
+def to_shortlist(candidates: Iterable[str], vocabulary: Vocabulary) -> Shortlist:
+    places = {name: vocabulary.answer(name) for name in to_strings(candidates, "candidates")}
+    if not places:
+        raise InputError("candidates is empty: name at least one, or leave it out")
+    unknown = tuple(name for name, place in places.items() if place < 0)
+    if len(unknown) == len(places):
+        raise InputError(f"none of the candidates is among the model's answers: {', '.join(map(repr, unknown[:20]))}")
+    return Shortlist(np.unique([place for place in places.values() if place >= 0]), unknown)
 
 
 def to_strings(value: object, what: str) -> tuple[str, ...]:

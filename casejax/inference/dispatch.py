@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -59,15 +59,29 @@ def _predict_packed(params: Params, tables: Tables, packed: list, layout: _Layou
     return predict(params, tables, _unpack(packed, layout))
 
 
+class Wanted(NamedTuple):
+    """What `best_answers` takes beside the questions."""
+
+    top_k: int
+    right: np.ndarray | None = None
+    shortlist: np.ndarray | None = None
+
+
 def _rank_packed(
-    params: Params, tables: Tables, packed: list, layout: _Layout, right: Any, top_k: int, mesh: Mesh | None
+    weights: tuple[Params, Tables],
+    packed: list,
+    layout: _Layout,
+    right: Any,
+    shortlist: Any,
+    top_k: int,
+    mesh: Mesh | None,
 ) -> Ranking:
-    def rank_shard(params: Params, tables: Tables, packed: list, right: Any) -> Ranking:
-        return best_answers(params, tables, _unpack(packed, layout), top_k, right)
+    def rank_shard(weights: tuple[Params, Tables], packed: list, right: Any, shortlist: Any) -> Ranking:
+        return best_answers(*weights, _unpack(packed, layout), top_k, right, shortlist)
 
     copied, split = jax.P(), jax.P(AXIS)
-    specs: Any = {"in_specs": (copied, copied, split, split), "out_specs": split, "check_vma": False}
-    return (jax.shard_map(rank_shard, mesh=mesh, **specs) if mesh else rank_shard)(params, tables, packed, right)
+    specs: Any = {"in_specs": (copied, split, split, copied), "out_specs": split, "check_vma": False}
+    return (jax.shard_map(rank_shard, mesh=mesh, **specs) if mesh else rank_shard)(weights, packed, right, shortlist)
 
 
 class Dispatcher:
@@ -86,8 +100,7 @@ class Dispatcher:
         tables: Tables,
         encode: Callable[[np.ndarray], Batch],
         lengths: np.ndarray,
-        top_k: int,
-        right: np.ndarray | None,
+        wanted: Wanted,
     ) -> Callable[[], Ranking]:
         """Sets the devices to work, and returns a function that waits. `encode` is given questions of like length."""
         devices = jax.local_device_count()
@@ -95,10 +108,10 @@ class Dispatcher:
         size = min(self.batch_size, power_of_two(-(-len(lengths) // devices)) * devices)
         # The shortest question is the cheapest padding.
         order = np.pad(np.argsort(lengths, kind="stable"), (-len(lengths) % size, 0), mode="edge")
-        params, tables = self._placed(params, tables, mesh, len(lengths))
-        rank = _jitted(_rank_packed, "top_k", "mesh")
+        weights = self._placed(params, tables, mesh, len(lengths))
+        rank, (top_k, right, shortlist) = _jitted(_rank_packed, "top_k", "mesh"), wanted
         rankings = [
-            rank(params, tables, *_pack(encode(chosen)), None if right is None else right[chosen], top_k, mesh)
+            rank(weights, *_pack(encode(chosen)), None if right is None else right[chosen], shortlist, top_k, mesh)
             for chosen in order.reshape(-1, size)
         ]
         places = np.empty(len(lengths), np.int64)

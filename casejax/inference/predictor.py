@@ -12,8 +12,18 @@ from casejax.data.clozes import LONGEST_SIDE, Context, clozes_of, context_of, to
 from casejax.data.keys import keys_of
 from casejax.data.tables import TableIndex
 from casejax.errors import InputError
-from casejax.inference.answers import Answer, Answers, Explanation, Tags, to_question, to_questions, to_strings
-from casejax.inference.dispatch import Dispatcher, log_probs_of, power_of_two
+from casejax.inference.answers import (
+    Answer,
+    Answers,
+    Explanation,
+    Shortlist,
+    Tags,
+    to_question,
+    to_questions,
+    to_shortlist,
+)
+from casejax.inference.blanks import fill_surest_first
+from casejax.inference.dispatch import Dispatcher, Wanted, log_probs_of, power_of_two
 from casejax.model.batch import AnyArray, Batch
 from casejax.model.layers import Dense
 from casejax.model.params import LANGUAGE_MODEL, Params
@@ -63,16 +73,24 @@ class Predictor:
 
     def fill(self, text: str, tags: Tags = None, top_k: int = 5, candidates: Iterable[str] | None = None) -> Answers:
         """The best answers for the one blank in `text`. Given `candidates`, probabilities are shared among those."""
-        check_top_k(top_k)
-        question = to_question(text, tags)
-        among = None if candidates is None else self._places(candidates)
-        answers = self._best(log_probs_of(self.params, self.tables, self._batch_of_one(question))[0], top_k, among)
-        answers.unknown_tags = [tag for tag in question.tags if not self.vocabulary.knows(tag)]
-        return answers
+        return self.answer_one(to_question(text, tags), top_k, self.shortlist(candidates))
 
-    def fill_many(self, texts: Iterable[str], tags: Iterable[Tags] | None = None, top_k: int = 5) -> Iterator[Answers]:
+    def fill_blanks(
+        self, text: str, tags: Tags = None, top_k: int = 5, candidates: Iterable[str] | None = None
+    ) -> list[Answers]:
+        """One list of answers for each blank. Each is given the best answers of the blanks that are surer than it."""
+        question, shortlist = to_question(text, tags), self.shortlist(candidates)
+        return fill_surest_first(text, lambda asked: self.answer_one(question._replace(text=asked), top_k, shortlist))
+
+    def fill_many(
+        self,
+        texts: Iterable[str],
+        tags: Iterable[Tags] | None = None,
+        top_k: int = 5,
+        candidates: Iterable[str] | None = None,
+    ) -> Iterator[Answers]:
         """`fill` for any number of texts, in order and in bounded memory. `tags` has one entry for each text."""
-        return (answers for _, answers in self.answer_all(to_questions(texts, tags), top_k))
+        return self.answer_all(to_questions(texts, tags), top_k, self.shortlist(candidates))
 
     def explain(self, text: str, tags: Tags = None, top_k: int = 5) -> Explanation:
         """The answers of the whole model, of its language model alone and of its counts alone; and their shares."""
@@ -104,21 +122,21 @@ class Predictor:
         context = context_of(clozes, slice(None), self.vocabulary, unknown)
         if length:  # a collator may fit its arrays to the texts only when the context is narrower than `length`
             context.sides = np.pad(context.sides, ((0, 0), (0, 0), (0, length - context.sides.shape[-1])))
-        return self._batch(context, length)
+        return self.collate(context, length)
 
     def context_of(self, questions: Sequence[Question], as_posts: bool = False) -> Context:
         """`as_posts` says that the questions come from posts, which no head tag leads."""
         return to_context(questions, self.vocabulary, as_posts)
 
     def batch_of(self, questions: Sequence[Question], as_posts: bool = False, length: int | None = None) -> Batch:
-        return self._batch(self.context_of(questions, as_posts), length)
+        return self.collate(self.context_of(questions, as_posts), length)
 
     def _batch_of_one(self, question: Question) -> Batch:
         """In one shape for any text and any usual number of tags, so that one compiled program serves."""
         clozes, unknown = clozes_of([question], self.vocabulary, window=LONGEST_SIDE)
-        return self._batch(context_of(clozes, slice(None), self.vocabulary, unknown), LONGEST_SIDE)
+        return self.collate(context_of(clozes, slice(None), self.vocabulary, unknown), LONGEST_SIDE)
 
-    def _batch(self, context: Context, length: int | None = None) -> Batch:
+    def collate(self, context: Context, length: int | None = None) -> Batch:
         length = length or next(bucket for bucket in _LENGTHS if bucket >= context.sides.shape[-1])
         keys = {channel.keys: keys_of(context, channel.keys) for channel in self.channels}
         inputs = {name: collator.collate(context, length) for name, collator in self.collators.items()}
@@ -133,48 +151,74 @@ class Predictor:
         stream, size = iter(questions), size or min(self._dispatcher.batch_size, 512)
         return iter(lambda: list(itertools.islice(stream, size)), [])
 
+    @property
+    def chunk_size(self) -> int:
+        """How many questions `answer_all` sends to the devices at a time."""
+        return self._dispatcher.chunk_size
+
     def right_answers(self, questions: Sequence[Question]) -> np.ndarray:
         return np.array([self.vocabulary.answer(question.answer) for question in questions], np.int32)
 
-    def answer_all(self, questions: Iterable[Question], top_k: int = 5) -> Iterator[tuple[Question, Answers]]:
+    def shortlist(self, candidates: Iterable[str] | None) -> Shortlist | None:
+        return None if candidates is None else to_shortlist(candidates, self.vocabulary)
+
+    def answer_one(self, question: Question, top_k: int, shortlist: Shortlist | None = None) -> Answers:
         check_top_k(top_k)
-        for chunk, ranking in self.rankings(questions, top_k):
-            answers = iter(self.named(ranking.answers.ravel(), ranking.probabilities.ravel()))
-            yield from zip(chunk, map(Answers, zip(*[answers] * ranking.answers.shape[1], strict=True)), strict=True)
+        log_probs = log_probs_of(self.params, self.tables, self._batch_of_one(question))[0]
+        answers = self._best(log_probs, top_k, shortlist.places if shortlist else None)
+        answers.unknown_tags = [tag for tag in question.tags if not self.vocabulary.knows(tag)]
+        answers.unknown_candidates = shortlist.unknown if shortlist else ()
+        return answers
+
+    def answer_all(
+        self, questions: Iterable[Question], top_k: int, shortlist: Shortlist | None = None
+    ) -> Iterator[Answers]:
+        check_top_k(top_k)
+        for _, ranking in self.rankings(questions, top_k, among=shortlist.places if shortlist else None):
+            named = iter(self.named(ranking.answers.ravel(), ranking.probabilities.ravel()))
+            for answers in map(Answers, zip(*[named] * ranking.answers.shape[1], strict=True)):
+                if shortlist:
+                    answers.unknown_candidates = shortlist.unknown
+                yield answers
 
     def rankings(
-        self, questions: Iterable[Question], top_k: int, scored: bool = False, as_posts: bool = False
+        self,
+        questions: Iterable[Question],
+        top_k: int,
+        scored: bool = False,
+        as_posts: bool = False,
+        among: np.ndarray | None = None,
     ) -> Iterator[tuple[list[Question], Ranking]]:
-        """The questions in order, a chunk at a time. If `scored`, the rankings place each question's own answer."""
+        """The questions in order, a chunk at a time. If `scored`, the rankings place each question's own answer.
+
+        `among` has the places of the only answers to rank.
+        """
+        wanted = Wanted(top_k)
+        if among is not None:
+            wanted = Wanted(min(top_k, len(among)), shortlist=np.isin(np.arange(len(self.answers)), among))
 
         def start(chunk: list[Question]) -> tuple[list[Question], Callable[[], Ranking]]:
             clozes, unknown = clozes_of(chunk, self.vocabulary, as_posts)
 
             def encode(chosen: np.ndarray) -> Batch:
-                return self._batch(context_of(clozes, chosen, self.vocabulary, unknown), LONGEST_SIDE)
+                return self.collate(context_of(clozes, chosen, self.vocabulary, unknown), LONGEST_SIDE)
 
             slowest = min(self.collators.values(), key=lambda collator: collator.batch_size, default=None)
             lengths = slowest.lengths(clozes, unknown) if slowest else clozes.before
             right = self.right_answers(chunk) if scored else None
-            return chunk, self._dispatcher.start(self.params, self.tables, encode, lengths, top_k, right)
+            return chunk, self._dispatcher.start(
+                self.params, self.tables, encode, lengths, wanted._replace(right=right)
+            )
 
         # Looking one ahead lets the host encode a chunk while the devices work on the one before.
-        started = map(start, self.chunks(questions, self._dispatcher.chunk_size))
+        started = map(start, self.chunks(questions, self.chunk_size))
         for (chunk, wait), _ in itertools.pairwise(itertools.chain(started, [None])):  # type: ignore[misc]
             yield chunk, wait()
 
     def named(self, places: AnyArray, probabilities: AnyArray) -> Answers:
         return Answers(map(Answer, map(self.answers.__getitem__, places.tolist()), probabilities.tolist()))
 
-    def _places(self, names: Iterable[str]) -> list[int]:
-        places = {name: self.vocabulary.answer(name) for name in to_strings(names, "candidates")}
-        if unknown := [name for name, place in places.items() if place < 0]:
-            raise InputError(f"these candidates are not among the model's answers: {', '.join(map(repr, unknown))}")
-        if not places:
-            raise InputError("candidates is empty: name at least one, or leave it out")
-        return sorted(set(places.values()))
-
-    def _best(self, logits: np.ndarray, top_k: int, among: Sequence[int] | None = None) -> Answers:
+    def _best(self, logits: np.ndarray, top_k: int, among: np.ndarray | None = None) -> Answers:
         """On the host, so that a new `top_k` or shortlist compiles nothing. Of equals, the earlier answer wins."""
         logits = logits if among is None else logits[among]
         cut = max(len(logits) - top_k, 0)

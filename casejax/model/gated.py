@@ -35,7 +35,7 @@ class Constants:
     rarity_by_table: bool = True
     """Whether P(a) is each table's own. In runs of format 1 it is that of all the tables of a stack."""
     gate_slope: float = 0.01
-    pretrained_share: float = 0.6
+    pretrained_share: float = 0.75
     """The weight of a pretrained encoder's logits beside the BiGRU's."""
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from casejax.errors import InputError
 from casejax.model.backends.top_k import top_k
@@ -77,9 +77,20 @@ class Ranking(NamedTuple):
     """The right answer's, from 1; of equals, the earlier answer wins. 0 if it is no candidate, or a logit is NaN."""
 
 
-def best_answers(params: Params, tables: Tables, batch: Batch, k: int, right: Array | None = None) -> Ranking:
-    """The top `k` of `predict`, in fewer passes over the answers."""
-    return rank(params.logits(tables, batch), k, right, functools.partial(inverse_temperature, params, batch))
+def best_answers(
+    params: Params,
+    tables: Tables,
+    batch: Batch,
+    k: int,
+    right: Int[Array, " Q"] | None = None,
+    shortlist: Bool[Array, " A"] | None = None,
+) -> Ranking:
+    """The top `k` of `predict`, in fewer passes over the answers. With a `shortlist`, those share the probability."""
+    logits, calibrate = params.logits(tables, batch), functools.partial(inverse_temperature, params, batch)
+    if shortlist is None:
+        return rank(logits, k, right, calibrate)
+    calibrated = logits * calibrate(logits - logits.max(-1, keepdims=True))
+    return rank(jnp.where(shortlist[None], calibrated, -jnp.inf), k, right)
 
 
 def rank(

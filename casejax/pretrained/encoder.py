@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 class PretrainedEncoder(Encoder):
     settings = frozenset()
     batch_size = 32
+    can_update = True
     steps_per_dispatch = 4
     in_first_stage = False
     rate_multiplier = 0.06

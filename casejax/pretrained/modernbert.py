@@ -29,8 +29,6 @@ from casejax.pretrained.layers import (
 )
 from casejax.pretrained.transformer import Architecture, Pieces, Stream, Transformer, same_segment
 
-TRAINED_LAYERS = 5
-"""Only so many of the top layers are trained. In a step, each costs three times as much as a frozen one."""
 _GLOBAL, _LOCAL = "full_attention", "sliding_attention"
 
 
@@ -168,7 +166,7 @@ def read_architecture(checkpoint: Checkpoint) -> ModernArchitecture:
     return ModernArchitecture(
         family="modernbert",
         epsilon=checkpoint.positive_number("norm_eps", default=1e-5),
-        frozen=max(sizes["layers"] - TRAINED_LAYERS, 0),
+        frozen=sizes["layers"] // 3,
         spans=tuple(spans[kind] for kind in _read_layer_types(checkpoint, sizes["layers"])),
         has_transform=checkpoint.has("head.dense.weight"),
         **sizes,

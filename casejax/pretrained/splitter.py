@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from casejax.data.vocabulary import SPECIAL, UNKNOWN
 from casejax.errors import InputError
 from casejax.pretrained.hub import EXAMPLE, library, read_json
+from casejax.text.tokens import PUNCTUATION
 
 _JOINING_HYPHEN = re.compile(r"(?<=[^\s-])-(?=[^\s-])")
 _BERT_MARKS = "[CLS]", "[SEP]", "[MASK]", "[UNK]"
@@ -49,7 +50,7 @@ class Splitter:
         if word == SPECIAL[UNKNOWN]:
             return (self.unknown,)
         # The encoder has read "ruby on rails" far more often than "ruby-on-rails", and it takes fewer pieces.
-        text = self.before_word + _JOINING_HYPHEN.sub(" ", word)
+        text = word if word in PUNCTUATION else self.before_word + _JOINING_HYPHEN.sub(" ", word)
         return tuple(self._tokenizer.encode(text, add_special_tokens=False).ids) or (self.unknown,)
 
     def spellings(self, name: str) -> list[list[tuple[int, ...]]]:

@@ -37,9 +37,10 @@ from casejax.support.remote import Remote, is_url, locate
 T = TypeVar("T")
 
 DESCRIPTION, SCORES, WEIGHTS, FINGERPRINTS = "run.json", "scores.json", "weights", "fingerprints.npy"
+QUESTIONS, SOURCES = "questions.json", "sources"
 READ_BY_MODELS = (
     *(DESCRIPTION, SCORES, WEIGHTS, FINGERPRINTS),
-    *("vocabulary.json", "questions.json", "tables", "encoders", METRICS),
+    *("vocabulary.json", QUESTIONS, "tables", "encoders", SOURCES, METRICS),
 )
 """All that a run needs to answer, and to be scored and reported on."""
 
@@ -89,6 +90,9 @@ class RunFolder:
         if self.description().format == 1:
             return (self.path / SCORES).exists()
         return SCORES in self.description().files
+
+    def has_sources(self) -> bool:
+        return any(name.startswith(f"{SOURCES}/") for name in self.description().files)
 
     def description(self) -> Description:
         if self._description is None:
@@ -140,8 +144,9 @@ class RunFolder:
     def contents(self) -> dict[str, Path]:
         """The files that the model was built from, checked, by name. The weights and scores are not among them."""
         description = self.description()
-        names = ["vocabulary.json", "questions.json", *(f"tables/{each.table}.npz" for each in description.channels)]
+        names = ["vocabulary.json", QUESTIONS, *(f"tables/{each.table}.npz" for each in description.channels)]
         names += [name for name in ("encoders", FINGERPRINTS) if (self.path / name).exists()]
+        names += [SOURCES] if self.has_sources() else []
         found: dict[str, Path] = {}
         for name in dict.fromkeys(names):
             with self.reading(name) as path:
@@ -153,7 +158,7 @@ class RunFolder:
             return msgspec.json.decode(path.read_bytes(), type=shape)
 
     def questions(self) -> dict[str, list[Question]]:
-        return self._json("questions.json", dict[str, list[Question]])
+        return self._json(QUESTIONS, dict[str, list[Question]])
 
     def final_scores(self) -> dict[str, Any]:
         return self._json(SCORES, dict[str, Any])

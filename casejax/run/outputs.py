@@ -1,4 +1,4 @@
-"""Where `eval` and `save` may write: never over a run's files, nor over anything that it did not write itself."""
+"""Where `eval`, `save` and `update` may write: never over a run's files, nor over anything that they did not write."""
 
 import contextlib
 import itertools
@@ -26,12 +26,12 @@ def _check_outside_runs(writer: str, target: RunFolder) -> None:
             raise InputError(f"{writer} would overwrite part of the run in {outer.location}: name another path")
 
 
-def check_new_run(target: RunFolder) -> None:
+def check_new_run(writer: str, target: RunFolder) -> None:
     if target.remote:
         target.remote.check_can_write()
-    _check_outside_runs("save", target)
+    _check_outside_runs(writer, target)
     if target.entries():
-        raise InputError(f"{target.location} is not empty: save in a new folder")
+        raise InputError(f"{target.location} is not empty: give {writer} a new folder")
 
 
 @contextlib.contextmanager

@@ -41,9 +41,10 @@ def _pairs(mapping: Mapping[str, str], shape: Shape) -> list[tuple[str, str]]:
 class ColumnMapping(dict[str, str]):
     """`data.columns`, remembering which entries were used: one table may lack a column, but not every table."""
 
-    def __init__(self, columns: Mapping[str, str]) -> None:
-        super().__init__(columns)
-        self.used: set[tuple[str, str]] = set()
+    def __init__(self, columns: Mapping[str, str], optional: Mapping[str, str] = {}) -> None:
+        """No table need use the `optional` entries."""
+        super().__init__({**optional, **columns})
+        self.used: set[tuple[str, str]] = set(_pairs(optional, POSTS))
 
     def check_all_used(self) -> None:
         for ours, theirs in _pairs(self, POSTS):

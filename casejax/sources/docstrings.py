@@ -16,7 +16,7 @@ from casejax.errors import InputError
 from casejax.sources import prose
 from casejax.sources.lists import distinct
 from casejax.sources.records import Definition, Tally
-from casejax.sources.spool import MapParts, SpooledSource, batches, digest, part_paths, write_posts
+from casejax.sources.spool import MapParts, SpooledSource, batches, part_paths, write_posts
 from casejax.support.fetching import local_path
 from casejax.support.remote import locate
 
@@ -138,6 +138,6 @@ def spool_docstrings(
     posts = []
     for path, _, lines in docstrings:
         text = "\n".join(filter(None, (_without(summaries, line) for line in lines)))
-        posts.append((digest(".".join(path)), tuple(dict.fromkeys(reversed(path))), text))
+        posts.append((".".join(path), tuple(dict.fromkeys(reversed(path))), text))
     lists = zip(part_paths(folder), batches(posts, lambda post: len(post[2])), strict=False)
     return SpooledSource([write_posts(path, batch)._replace(reports=[report]) for path, batch in lists], definitions)

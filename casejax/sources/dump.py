@@ -63,7 +63,9 @@ def _spool_posts(job: tuple[Path, Piece]) -> _Spooled:
             keys.append((own_id, own_id, parse_score(get("Score", "")), 0))
             tags.append((own_id, split_tags(get("Tags", "").strip(), place(piece, row), by_space=True)))
     ids, threads, scores, kinds = np.array(keys, np.int64).reshape(-1, 4).T
-    part = write_part(path, texts, make_tag_lists(tags), thread=threads, score=scores, kind=kinds)
+    part = write_part(
+        path, texts, [*map(str, ids.tolist())], make_tag_lists(tags), thread=threads, score=scores, kind=kinds
+    )
     return _Spooled(part, ids.copy(), excerpts, skipped)
 
 
@@ -72,7 +74,8 @@ def _spool_comments(job: tuple[Path, Piece]) -> tuple[SpooledPart, int]:
     rows = parse_rows(piece)
     alive = [row for row in rows if not row.get("DeletionDate")]
     texts = [prose.from_markdown(row.get("Text", "")) for row in alive]
-    part = write_part(path, texts, make_tag_lists([]), thread=[number(piece, row, "PostId") for row in alive])
+    posts = [number(piece, row, "PostId") for row in alive]
+    part = write_part(path, texts, [*map(str, posts)], make_tag_lists([]), thread=posts)
     return part, len(rows) - len(alive)
 
 

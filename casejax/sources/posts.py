@@ -89,6 +89,12 @@ def _link(row: _Cells) -> tuple[int, int, int]:
     return own, own, NAMES_ITSELF
 
 
+def _shown_id(row: _Cells) -> str:
+    """A comment has that of its post."""
+    cell = row.post_id or row.id
+    return cell if cell.isdecimal() or not (number := _WHOLE.fullmatch(cell)) else number[1]
+
+
 def _prose(row: _Cells) -> str:
     pieces = []
     # Discourse repeats a topic's title on each of its posts.
@@ -103,7 +109,8 @@ def _prose(row: _Cells) -> str:
 
 def _spool_rows(job: tuple[Path, list[Row], tuple[str, bool]]) -> tuple[SpooledPart, np.ndarray, TagLists]:
     path, rows, (file, by_space) = job
-    texts, threads, scores, links, tagged, thread_tags = [], [], [], [], [], []
+    texts, ids, threads, scores, links, tagged, thread_tags = [], [], [], [], [], [], []
+    file_name = Path(file).name
     for position, (line, cells) in enumerate(rows):
         row = _Cells._make(cells)
         own, thread, names = _link(row)
@@ -112,10 +119,11 @@ def _spool_rows(job: tuple[Path, list[Row], tuple[str, bool]]) -> tuple[SpooledP
             if thread != NO_ID and names != NAMES_POST:
                 thread_tags.append((thread, tags))
         texts.append(_prose(row))
+        ids.append(_shown_id(row) or f"{file_name}:{line}")
         threads.append(thread)
         scores.append(NO_SCORE if names == NAMES_POST else parse_score(row.score))
         links.append((own, names))
-    part = write_part(path, texts, make_tag_lists([]), thread=threads, score=scores, tag_key=NO_TAGS)
+    part = write_part(path, texts, ids, make_tag_lists([]), thread=threads, score=scores, tag_key=NO_TAGS)
 
     # A query that joins posts to tags gives a copy of the post for each tag. With one key, they pool their tags.
     copies = combine(part.rows["thread"], part.rows["digest"]).tolist()

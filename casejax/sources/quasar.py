@@ -140,7 +140,8 @@ def _spool_posts(job: tuple[Path, list[_Sentence], str]) -> SpooledPart:
         for (thread, tags), line in lines.items()
     )
     threads = [post.thread for post in posts]
-    return write_part(path, texts, tag_lists, thread=threads, tag_key=[_FIRST_TAG_KEY + thread for thread in threads])
+    ids, tag_keys = [post.post for post in posts], [_FIRST_TAG_KEY + thread for thread in threads]
+    return write_part(path, texts, ids, tag_lists, thread=threads, tag_key=tag_keys)
 
 
 def spool_sentences(

@@ -1,7 +1,7 @@
 """Ready questions: a table, the QUASAR-S form, or one question a line."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from casejax.errors import InputError
@@ -11,7 +11,7 @@ from casejax.sources.records import SPLITS, FileReport, Question
 from casejax.sources.shapes import QUESTIONS
 from casejax.sources.tables import read_rows, read_rows_or_errors
 from casejax.sources.tags import spaces_separate, spaces_separate_in, split_tags
-from casejax.text.blank import split_at_blank
+from casejax.text.blank import split_at_blank, split_at_blanks
 from casejax.text.tokens import check_name
 
 _SPLIT_FILE = re.compile(r"(?:questions[-_.])?(train|dev|test|valid|validation|val)(?:[-_.]questions)?\.\w+")
@@ -26,7 +26,7 @@ def head_of(uid: str) -> str | None:
     return match[1] if match else None
 
 
-def _to_question(cells: list[str], place: str, by_space: bool) -> Question:
+def _to_question(cells: list[str], place: str, by_space: bool, check_blanks: Callable[[str], object]) -> Question:
     text, answer, tags, uid = cells
     head, text = head_of(uid), " ".join(text.replace(ITEM, " ").split())
     if not text:
@@ -35,7 +35,7 @@ def _to_question(cells: list[str], place: str, by_space: bool) -> Question:
         prefix, _, rest = f" {text}".partition(" -- ")
         text = (prefix if "@placeholder" in prefix or not rest else rest).strip()
     try:
-        split_at_blank(text)
+        check_blanks(text)
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
     if answer.count(ITEM) > 1:
@@ -51,7 +51,7 @@ def read_questions(
     file = name_of(Path(path))
     by_space, rows = spaces_separate(read_rows(Path(path), QUESTIONS, columns, report), _TAGS)
     for line, cells in rows:
-        question = _to_question(cells, f"{file}, line {line}", by_space)
+        question = _to_question(cells, f"{file}, line {line}", by_space, split_at_blank)
         if need_answers and not question.answer:
             raise InputError(f"{file}, line {line}: {_ONE_ANSWER}")
         yield question
@@ -62,7 +62,8 @@ def read_question_rows(
 ) -> Iterator[tuple[int, Question | InputError]]:
     """Each row's line number, with its question or what is wrong with it. Only a fault of the whole file is raised.
 
-    The path "-" is standard input. There, and from any pipe, a row is yielded as soon as its line has come.
+    A question may have several blanks. The path "-" is standard input. There, and from any pipe, a row is yielded as
+    soon as its line has come.
     """
     path = Path(path)
     file, live, rows = name_of(path), is_live(path), read_rows_or_errors(path, QUESTIONS, columns)
@@ -76,7 +77,7 @@ def read_question_rows(
         if live:
             by_space = spaces_separate_in([cells[_TAGS]])
         try:
-            yield line, _to_question(cells, f"{file}, line {line}", by_space)
+            yield line, _to_question(cells, f"{file}, line {line}", by_space, split_at_blanks)
         except InputError as error:
             yield line, error
 

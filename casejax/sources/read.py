@@ -1,6 +1,6 @@
 """Reads everything that a `[data]` section names."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from casejax.config import DataConfig
@@ -129,12 +129,17 @@ def _read_splits(data: DataConfig, columns: ColumnMapping, tally: Tally) -> dict
     return questions
 
 
-def read_material(data: DataConfig, spool: Path, map_parts: MapParts = map) -> Material:
-    """Reads all inputs, writing the posts under `spool`. `map_parts` is an ordered map that may run in parallel."""
+def read_material(
+    data: DataConfig, spool: Path, map_parts: MapParts = map, older_columns: Mapping[str, str] = {}
+) -> Material:
+    """Reads all inputs, writing the posts under `spool`. `map_parts` is an ordered map that may run in parallel.
+
+    `older_columns` is the mapping of a run that is being updated, which applies wherever it fits.
+    """
     input_files(data)
     if data.top_threads is not None and data.top_threads < 1:
         raise InputError(f"data.top_threads is {data.top_threads}: give 1 or more, or leave it out to keep all threads")
-    tally, columns = Tally(), ColumnMapping(data.columns)
+    tally, columns = Tally(), ColumnMapping(data.columns, optional=older_columns)
 
     def table(key: str, name: str) -> tuple[Path, dict[str, str], FileReport]:
         return _path(data, key, name), columns, tally.of(name)

@@ -18,6 +18,8 @@ class Post(NamedTuple):
     thread: str
     tags: tuple[str, ...]
     text: str
+    id: str = ""
+    """As its source gives it, to be shown with a sentence of the post."""
 
 
 class Definition(NamedTuple):

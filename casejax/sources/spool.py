@@ -89,9 +89,9 @@ def make_tag_lists(tags_by_key: Iterable[tuple[int, Iterable[str]]]) -> TagLists
     return TagLists(list(names), keys.copy(), tags.astype(np.int32))
 
 
-def write_part(path: Path, texts: list[str], tag_lists: TagLists, **fields: Any) -> SpooledPart:
+def write_part(path: Path, texts: list[str], ids: list[str], tag_lists: TagLists, **fields: Any) -> SpooledPart:
     """Stores prose. `fields` are columns of `ROW`; a post without a thread (`NO_ID`) is its own."""
-    path.write_bytes(msgspec.msgpack.encode(texts))
+    path.write_bytes(msgspec.msgpack.encode((texts, ids)))
     rows = np.zeros(len(texts), ROW)
     rows["digest"] = [digest(text) for text in texts]
     rows["outcome"] = [KEPT if text else NO_PROSE for text in texts]
@@ -101,12 +101,12 @@ def write_part(path: Path, texts: list[str], tag_lists: TagLists, **fields: Any)
     return SpooledPart(path, rows, tag_lists, [])
 
 
-def write_posts(path: Path, posts: list[tuple[int, tuple[str, ...], str]]) -> SpooledPart:
-    """Stores posts that carry their own tags, as (thread, tags, prose)."""
-    keys = {tags: digest("\n".join(tags)) for tags in dict.fromkeys(post[1] for post in posts)}
-    threads, tag_keys = [post[0] for post in posts], [keys[post[1]] for post in posts]
-    tags = make_tag_lists((key, tags) for tags, key in keys.items())
-    return write_part(path, [post[2] for post in posts], tags, thread=threads, tag_key=tag_keys)
+def write_posts(path: Path, posts: list[tuple[str, tuple[str, ...], str]]) -> SpooledPart:
+    """Stores posts that carry their own tags, as (id, tags, prose). Those with one id are a thread."""
+    ids, tag_lists, texts = (list(column) for column in zip(*posts, strict=True))
+    keys = {tags: digest("\n".join(tags)) for tags in dict.fromkeys(tag_lists)}
+    by_key = make_tag_lists((key, tags) for tags, key in keys.items())
+    return write_part(path, texts, ids, by_key, thread=[*map(digest, ids)], tag_key=[keys[tags] for tags in tag_lists])
 
 
 def write_choice(
@@ -120,10 +120,10 @@ def write_choice(
 
 def read_part(path: Path) -> list[Post]:
     """The final posts of one of `Material.parts`."""
-    texts = msgspec.msgpack.decode(path.read_bytes())
+    texts, ids = msgspec.msgpack.decode(path.read_bytes())
     positions, threads, sizes, tag_ids, names = msgspec.msgpack.decode(path.with_suffix(".choice").read_bytes())
     tags = tuple(map(names.__getitem__, tag_ids))
     return [
-        Post(str(thread), tags[end - size : end], texts[position])
+        Post(str(thread), tags[end - size : end], texts[position], ids[position])
         for position, thread, size, end in zip(positions, threads, sizes, itertools.accumulate(sizes), strict=True)
     ]

@@ -6,12 +6,15 @@ import contextlib
 import functools
 import multiprocessing
 import os
+import queue
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 from casejax.errors import TrainingError
 
+T = TypeVar("T")
 Map = Callable[[Callable, Iterable], Iterator]
 
 
@@ -50,6 +53,29 @@ def processes(workers: int) -> contextlib.AbstractContextManager[Map]:
         return contextlib.nullcontext(map)
     context = multiprocessing.get_context("spawn")
     return _mapping(concurrent.futures.ProcessPoolExecutor(workers, context, _follow_parent), workers)
+
+
+def as_they_arrive(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """Lists of `size` while that many items are waiting, and otherwise of one. A thread starts to read at once."""
+    waiting: queue.Queue = queue.Queue(2 * size)
+    end: concurrent.futures.Future = concurrent.futures.Future()
+
+    def read() -> None:
+        try:
+            for item in items:
+                waiting.put(item)
+            end.set_result(None)
+        except BaseException as error:
+            end.set_exception(error)
+        waiting.put(end)
+
+    def groups() -> Iterator[list[T]]:
+        while (first := waiting.get()) is not end:
+            yield [first, *(waiting.get() for _ in range(size - 1))] if waiting.qsize() >= size else [first]
+        end.result()
+
+    threading.Thread(target=read, daemon=True).start()
+    return groups()
 
 
 def _follow_parent() -> None:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from casejax.baselines import heuristics, tag_encoders
 from casejax.baselines.ga_reader import GatedAttentionReader
-from casejax.baselines.index import Size
 from casejax.baselines.ngram import NgramModel
 from casejax.baselines.prepended_tags import PrependedTagsEncoder
 from casejax.baselines.window import WindowEncoder
@@ -23,6 +22,7 @@ from casejax.model.case import Prior
 from casejax.model.gru import init_gru
 from casejax.model.sparse import Channel
 from casejax.pretrained.hub import EXAMPLE, is_hub_name
+from casejax.search.index import Size
 from casejax.support.files import user_path
 from casejax.systems import recipes
 from casejax.systems.channels import gated_channels, no_channels, paper_channels

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from casejax.config import Settings, TrainConfig
+from casejax.data.assemble import SMALL_CORPUS
 
 
 class CorpusSize(NamedTuple):
@@ -13,8 +14,6 @@ class CorpusSize(NamedTuple):
     outside_tables: int
 
 
-SMALL = 200_000
-"""A corpus with fewer clozes in its posts is small."""
 MANY_CLOZES = 1_000_000
 """Of posts. One pass over so many gives the gated model most of what it can learn from posts."""
 FEW_QUESTIONS, MANY_QUESTIONS = 1_000, 10_000
@@ -27,7 +26,7 @@ def no_training(corpus: CorpusSize) -> Settings:
 
 def paper_recipe(corpus: CorpusSize) -> Settings:
     """Halving the rate every epoch would leave a small corpus few useful steps, so it gets its own schedule."""
-    if corpus.post_clozes >= SMALL:
+    if corpus.post_clozes >= SMALL_CORPUS:
         return {}
     epochs = _epochs(corpus, clozes=300_000, most=12)
     return {"train": _small_batches(corpus) | {"epochs": epochs, "dropout": 0.3, "finetune_dropout": 0.3}}
@@ -44,7 +43,7 @@ def _small_batches(corpus: CorpusSize) -> dict[str, object]:
 
 def gated_recipe(corpus: CorpusSize) -> Settings:
     """A small corpus has one stage, with every channel, on all its posts and questions."""
-    if corpus.post_clozes < SMALL:
+    if corpus.post_clozes < SMALL_CORPUS:
         mix = {"finetune_epochs": _epochs(corpus, clozes=200_000, most=4), "finetune_posts": corpus.post_clozes}
         return {
             "model": {"readout": 256},
@@ -61,7 +60,7 @@ def gated_recipe(corpus: CorpusSize) -> Settings:
             "finetune_learning_rate": 3.5e-3,
             "finetune_dropout": 0.45,
             "finetune_mix": 0.4,
-            "finetune_posts": 0 if corpus.question_clozes >= MANY_QUESTIONS else SMALL,
+            "finetune_posts": 0 if corpus.question_clozes >= MANY_QUESTIONS else SMALL_CORPUS,
         },
     }
 
@@ -70,12 +69,13 @@ def pretrained_recipe(corpus: CorpusSize) -> Settings:
     """Laid over a system's recipe. A pretrained encoder is slow, so it reads as few posts as it can."""
     posts = 0 if corpus.question_clozes >= MANY_QUESTIONS else 30_000
     steps = {
-        "epochs": min(1, corpus.post_clozes // SMALL),
-        "finetune_epochs": 2,
+        "epochs": min(1, corpus.post_clozes // SMALL_CORPUS),
+        "finetune_epochs": 1 if corpus.question_clozes >= MANY_QUESTIONS else 2,
         "finetune_batch_size": 64,
         "finetune_learning_rate": 1.5e-3,
+        "checkpoint_seconds": 600,
     }
-    return {"train": steps | {"finetune_mix": 0, "finetune_posts": posts, "finetune_dropout": 0.3}}
+    return {"train": steps | {"finetune_mix": 0, "finetune_posts": posts, "finetune_dropout": 0.2}}
 
 
 def reader_recipe(corpus: CorpusSize) -> Settings:

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
-from casejax.text.everyday import EVERYDAY_WORDS
 from casejax.text.tokens import (
     BREAKS,
     FIRST_RULES,
@@ -30,8 +29,8 @@ _MOST_PARTS = 8
 class Lexicon:
     """Finds mentions. `spellings` maps hyphen-joined words to the entity that they spell."""
 
-    def __init__(self, spellings: dict[str, str], rules: int = NEWEST_RULES) -> None:
-        self.spellings, self.rules = spellings, rules
+    def __init__(self, spellings: dict[str, str], rules: int = NEWEST_RULES, everyday: Collection[str] = ()) -> None:
+        self.spellings, self.rules, self.everyday = spellings, rules, frozenset(everyday)
         self._openings: set[str] = set()
         for spelling in spellings:
             while (spelling := spelling.rpartition("-")[0]) and spelling not in self._openings:
@@ -96,7 +95,7 @@ class Lexicon:
     def _holds_entity(self, parts: list[str]) -> bool:
         for start, name in enumerate(parts):
             # The letter of "X-axis" and the verb of "Follow-up" are no mentions.
-            if name in self.spellings and len(name) > 1 and name not in EVERYDAY_WORDS:
+            if name in self.spellings and len(name) > 1 and name not in self.everyday:
                 return True
             for part in parts[start + 1 :]:
                 if name not in self._openings:
@@ -114,23 +113,26 @@ class Lexicon:
         return self.spellings.get(name) or self.spellings.get(name.replace("-", ""), name)
 
 
-def build_lexicon(candidates: Collection[str], tags: Collection[str], synonyms: Mapping[str, str]) -> Lexicon:
+def build_lexicon(
+    candidates: Collection[str], tags: Collection[str], synonyms: Mapping[str, str], everyday: frozenset[str]
+) -> Lexicon:
     """A lexicon from slugs. A candidate outranks a synonym, which outranks a tag, which outranks a variant."""
     exact = {tag: tag for tag in sorted(tags)}
-    exact |= {alias: tag for alias, tag in synonyms.items() if alias not in EVERYDAY_WORDS}
+    exact |= {alias: tag for alias, tag in synonyms.items() if alias not in everyday}
     # "for each" and "set up" are ordinary prose far more often than they are tags.
-    exact = {name: tag for name, tag in exact.items() if not EVERYDAY_WORDS.issuperset(name.split("-"))}
+    exact = {name: tag for name, tag in exact.items() if not everyday.issuperset(name.split("-"))}
     exact |= {candidate: candidate for candidate in candidates}
 
     meanings = defaultdict(set)
     for candidate in candidates:
-        for variant in _variants(candidate):
-            if len(variant) >= _SHORTEST_VARIANT and variant not in EVERYDAY_WORDS:
+        for variant in variants(candidate):
+            if len(variant) >= _SHORTEST_VARIANT and variant not in everyday:
                 meanings[variant].add(candidate)
-    return Lexicon({variant: found.pop() for variant, found in meanings.items() if len(found) == 1} | exact)
+    unambiguous = {variant: found.pop() for variant, found in meanings.items() if len(found) == 1}
+    return Lexicon(unambiguous | exact, everyday=everyday)
 
 
-def _variants(name: str) -> Iterator[str]:
+def variants(name: str) -> Iterator[str]:
     """Other ways to write a name: NodeJS and Node JS for `node.js`, Turkish capitals, and the other number."""
     yield from (_INNER_DOT.sub("", name), _INNER_DOT.sub("-", name))
     if name.endswith("js") and name[-3:-2].isalpha():

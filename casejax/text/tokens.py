@@ -15,6 +15,7 @@ _ADDRESS = re.compile(
     rf"|(?<![\w.-])(?:www\.(?=\w){_PATH}|(?:[\w-]++\.)++(?:com|org|edu|gov)/(?:{_PATH})?)"
     r"|(?<![\w.+-])[\w.+-]++@(?:[\w-]++\.)+[a-z]{2,}+"
 )
+_BETWEEN_SENTENCES = re.compile(r"\n|(?<=[.?!])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.) +")
 _TYPOGRAPHY = str.maketrans({"\u2010": "-", "\u00ad": None, "\u200b": None, "\ufeff": None})
 
 FIRST_RULES, NEWEST_RULES = 1, 2
@@ -34,6 +35,8 @@ PUNCTUATION = BREAKS | SENTENCE_ENDS | {":"}
 
 split_tokens = _TOKEN.findall
 """The tokens of normalised text."""
+written_sentences = _BETWEEN_SENTENCES.split
+"""A post's sentences as they were written, for showing."""
 
 
 def normalize(text: str, rules: int = NEWEST_RULES) -> str:

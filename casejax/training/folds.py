@@ -46,6 +46,8 @@ def _check(settings: Settings, by_run: dict[str, Settings], folder: RunFolder) -
     """Every fold is checked before any is trained."""
     if {"folds", "fold"} & settings.get("data", {}).keys():
         raise InputError("--folds sets data.folds and data.fold itself: leave them out")
+    if settings.get("train", {}).get("refit"):
+        raise InputError("--folds is for scoring, and --refit for the one model that you keep: give one of them")
     if is_leader() and any(not name.startswith(".") for name in folder.entries() - by_run.keys()):
         raise InputError(f"{folder.location} holds something other than these folds: give --out a new folder")
     questions = 0

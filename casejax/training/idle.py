@@ -16,6 +16,7 @@ _STAGE_KEYS = {
     *(f"train.finetune_{key}" for key in _FINETUNE_KEYS),
 }
 _TRUE_ANYWAY: dict[str, Any] = {
+    "data.terms": 0,
     "model.vectors": "none",
     "model.readout": 0,
     "train.precision": "float32",
@@ -53,6 +54,8 @@ def _idle_in_data(config: Config) -> dict[str, str]:
     idle: dict[str, str] = {}
     if not config.data.site:
         idle |= dict.fromkeys(["data.site_url", "data.site_date"], "it is for downloading the site of data.site")
+    if config.data.candidates:
+        idle["data.terms"] = "the answers are those of data.candidates"
     if not config.data.folds:
         idle["data.fold"] = "it picks one of data.folds, which is not set"
     return idle

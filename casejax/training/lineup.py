@@ -38,6 +38,8 @@ def train_systems(
     """
     if strays := [name for name in names if name != "all" and name.removesuffix(NO_FT) not in SYSTEMS]:
         raise InputError(f"--systems: {strays[0]!r} is not one of all, {', '.join(SYSTEMS)}, or one with {NO_FT}")
+    if settings.get("train", {}).get("refit"):
+        raise InputError("train.refit would leave nothing to compare the systems on: leave it out")
     if RunFolder(out).exists():
         raise InputError(f"{out} is a run: give --out a folder to hold one run for each system")
     prepared = prepare(to_config(settings).data)

@@ -39,8 +39,8 @@ class Trainer:
     curriculum: Curriculum
     index: TableIndex
     mesh: Mesh
-    score: Callable[[Params, str], float]
-    """The dev score of a stage's weights, the same on every host; higher is better."""
+    score: Callable[[Params, str], float | None]
+    """The dev score of a stage's weights, the same on every host; higher is better. With none, the last are kept."""
     checkpoints: Checkpoints
     metrics: Metrics
 
@@ -89,9 +89,11 @@ class Trainer:
                     record = {"loss": mean_loss, "clozes_per_second": clozes / (time.monotonic() - last_record)}
                     if not into_epoch:
                         params = jax.tree.map(np.array, state.params)
-                        record["dev"] = dev = self.score(params, name)
-                        log.info("%s, epoch %d of %d: loss %.3f, dev %.4f", name, epoch, batches.epochs, mean_loss, dev)
-                        if position.best is None or dev >= position.best:
+                        dev = self.score(params, name)
+                        record |= {} if dev is None else {"dev": dev}
+                        on_dev = "" if dev is None else f", dev {dev:.4f}"
+                        log.info("%s, epoch %d of %d: loss %.3f%s", name, epoch, batches.epochs, mean_loss, on_dev)
+                        if dev is None or position.best is None or dev >= position.best:
                             position.best, best = dev, params
                     self.metrics.write(name, position.earlier_steps + position.step, record)
                     losses, recorded_step, last_record = [], position.step, time.monotonic()

@@ -69,7 +69,7 @@ def draft_plan(settings: Settings, custom: Custom = NO_CUSTOM, prepared: Prepare
         inherited = {"model": {key: getattr(RunFolder(older).description().config.model, key) for key in _INHERITED}}
     given = to_config(merge(inherited, settings))
     check_names(given.model)
-    prepared = prepared or prepare(given.data)
+    prepared = prepared or prepare(given.data, holds_out=not given.train.refit)
     corpus = CorpusSize(prepared.size("posts"), prepared.size("questions"), prepared.summary.outside_tables)
     config = resolve(merge(inherited, settings), corpus, has_accelerator())
     model, vocabulary = config.model, prepared.vocabulary
@@ -120,7 +120,7 @@ def check_can_learn(planned: Plan) -> None:
 
     mentions = planned.mentions("posts") + planned.mentions("questions")
     clozes, answers = int(mentions.sum()), np.count_nonzero(mentions)
-    needed = _FEWEST_CLOZES if any(planned.splits.values()) else FEWEST_TO_HOLD_OUT
+    needed = _FEWEST_CLOZES if any(planned.splits.values()) or config.train.refit else FEWEST_TO_HOLD_OUT
     if clozes < needed or answers < 2:
         raise InputError(
             f"there is too little to learn from: the training text mentions {answers} of the {len(mentions):,} "

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from casejax.data.arrays import Csr, ragged_range
+from casejax.data.arrays import Csr, mapped, ragged_range
 from casejax.data.vocabulary import SPECIAL, Vocabulary
-from casejax.text.everyday import FUNCTION_WORDS
 
 if TYPE_CHECKING:
     from casejax.data.prepared import Prepared
@@ -21,7 +20,7 @@ MOST_POSTINGS = 300
 
 def content_words(vocabulary: Vocabulary) -> np.ndarray:
     """By word: whether it is neither punctuation nor a function word."""
-    skipped = FUNCTION_WORDS | {*SPECIAL}
+    skipped = vocabulary.function_words | {*SPECIAL}
     return np.array([word not in skipped and any(map(str.isalnum, word)) for word in vocabulary.words] + [False])
 
 
@@ -40,19 +39,23 @@ def bm25_weights(documents: Csr, is_content: np.ndarray) -> np.ndarray:
     return weights
 
 
-def write_index(prepared: "Prepared", size: Size, folder: Path) -> None:
+def documents_of(prepared: "Prepared", size: Size) -> tuple[Csr, np.ndarray]:
+    """Their tokens, and each one's post."""
     (tokens, lengths), posts = prepared.post_tokens(), prepared.array("sentence_posts")
     if size == "long":
         posts, owners = np.unique(posts, return_inverse=True)
         lengths = np.bincount(owners, lengths).astype(np.int64)
-    documents, is_content = Csr.of(lengths, tokens), content_words(prepared.vocabulary)
+    return Csr.of(lengths, tokens), posts
+
+
+def write_index(documents: Csr, tags: np.ndarray, vocabulary: Vocabulary, folder: Path) -> None:
+    """`tags` has a row for each document."""
+    tokens, is_content = documents.items, content_words(vocabulary)
     weights = bm25_weights(documents, is_content)
     documents.save(folder, "documents")
     np.save(folder / "weights.npy", weights)
     np.save(folder / "content.npy", is_content)
-    np.save(folder / "mentions.npy", np.array(prepared.summary.mentions))
 
-    tags = prepared.array("post_tags")[posts]
     tagged, slots = tags.nonzero()
     tags = tags[tagged, slots]
     Csr.of(np.bincount(tags, minlength=len(is_content)), tagged[tags.argsort(kind="stable")]).save(folder, "tagged")
@@ -62,3 +65,21 @@ def write_index(prepared: "Prepared", size: Size, folder: Path) -> None:
     holders = np.bincount(tokens[places], minlength=len(is_content))
     best = documents.starts.searchsorted(places[ragged_range(holders)[1] < MOST_POSTINGS], side="right") - 1
     Csr.of(np.minimum(holders, MOST_POSTINGS), best).save(folder, "postings")
+
+
+class Index:
+    """What `write_index` wrote."""
+
+    def __init__(self, folder: Path) -> None:
+        self.documents = Csr.load(folder, "documents")
+        self.tagged = Csr.load(folder, "tagged")
+        """By tag: the documents that have it, in order."""
+        self.postings = Csr.load(folder, "postings")
+        """By word: the documents in which it weighs most."""
+        self.weights, self.is_content = mapped(folder, "weights"), mapped(folder, "content")
+
+    def scores(self, pool: np.ndarray, in_query: np.ndarray) -> np.ndarray:
+        """BM25 of the documents `pool`, for the words that `in_query` marks."""
+        cells, owners = self.documents.cells(pool)
+        hits = in_query[self.documents.items[cells]].nonzero()[0]
+        return np.bincount(owners[hits], self.weights[cells[hits]], len(pool))

@@ -1,0 +1,57 @@
+"""Saving a model as a new run: whole, or for sharing, with none of its corpus's sentences."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import jax
+import msgspec
+import numpy as np
+
+from casejax.errors import InputError
+from casejax.evaluation.score import score_splits
+from casejax.evaluation.splits import MEASURED, SPLITS
+from casejax.inference.predictor import Predictor
+from casejax.run.folder import FINGERPRINTS, QUESTIONS, SOURCES, RunFolder
+from casejax.run.outputs import check_new_run, new_run
+from casejax.support.files import write_json
+
+
+def save(model: Predictor, run: RunFolder, target: RunFolder, sentences: bool) -> None:
+    """`model` came from `run`, but may have other weights."""
+    check_new_run("save", target)
+    if not sentences and any(collator.holds_sentences for collator in model.collators.values()):
+        raise InputError(f"{model.blueprint.model.name} answers from its corpus's sentences, so it needs them")
+    description, contents = run.description(), run.contents()
+    model = model.with_params(jax.tree.map(lambda weight: np.asarray(weight, np.float32), model.params))
+    scores = _scores(model, run)
+    with tempfile.TemporaryDirectory() as scratch, new_run(target) as saved:
+        if not sentences:
+            # Fingerprints would tell someone who has a sentence whether it is in the corpus.
+            contents = {
+                name: path for name, path in contents.items() if name.split("/")[0] not in (SOURCES, FINGERPRINTS)
+            }
+            contents[QUESTIONS] = Path(scratch, QUESTIONS)
+            write_json(contents[QUESTIONS], dict.fromkeys(SPLITS, ()))
+            data = msgspec.structs.replace(description.config.data, keep_sources=False)
+            description = msgspec.structs.replace(
+                description, config=msgspec.structs.replace(description.config, data=data)
+            )
+            scores.setdefault(MEASURED, "before its held-out text was left out, for sharing")
+        saved.start(description, contents)
+        saved.finish(model.params, scores)
+
+
+def _scores(model: Predictor, run: RunFolder) -> dict[str, Any]:
+    """Measured again. A run with no held-out text passes on those that it has."""
+    splits = run.questions()
+    if any(splits.values()):
+        return score_splits(model, splits, run.description().commonest)
+    is_unchanged = jax.tree.all(jax.tree.map(np.array_equal, model.params, run.params(model.params)))
+    return run.final_scores() if is_unchanged else earlier_scores(run, "its weights were changed")
+
+
+def earlier_scores(run: RunFolder, change: str) -> dict[str, Any]:
+    """Those of `run`, marked as from before a change to it."""
+    scores = run.final_scores()
+    return scores | {MEASURED: f"{scores[MEASURED]}, and before {change}" if MEASURED in scores else f"before {change}"}

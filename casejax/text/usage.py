@@ -1,0 +1,68 @@
+"""How a corpus uses each word and short phrase: how often, between which words, and in what spelling."""
+
+import functools
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from casejax.text.language import FUNCTION_WORDS, everyday_words
+from casejax.text.tokens import ABBREVIATIONS, PUNCTUATION, SENTENCE_ENDS, normalize, split_tokens, without_addresses
+
+Phrase = tuple[str, ...]
+"""One content word or more, in a row."""
+
+CONTENT_WORD, OTHER_TOKEN = "<content word>", "<other token>"
+_LONGEST_PHRASE, _LONGEST_WORD = 3, 40
+
+
+class Usage:
+    def __init__(self, texts: Iterable[str], language: str) -> None:
+        self.function_words = frozenset(everyday_words(language)[:FUNCTION_WORDS])
+        self.size = 0
+        """The number of words."""
+        self.uses: Counter[Phrase] = Counter()
+        self.posts: Counter[Phrase] = Counter()
+        self.frames: Counter[tuple[Phrase, str, str]] = Counter()
+        """By phrase, and the function word, the mark or the class of token before and after it."""
+        self._written: Counter[Phrase] = Counter()
+        self._lower = functools.cache(normalize)
+        for text in texts:
+            runs = (run for run in text.replace("\n", " . ").split() if not run.startswith("@"))  # @ names a user
+            self._count(split_tokens(" ".join(map(without_addresses, runs))))
+
+    def _count(self, tokens: list[str]) -> None:
+        tokens = [".", *tokens, "."]
+        lower, classes = tuple(map(self._lower, tokens)), list(self._classes(tokens))
+        phrases = []
+        for start in range(1, len(tokens)):
+            for stop in range(start + 1, start + _LONGEST_PHRASE + 1):
+                if classes[stop - 1] is not CONTENT_WORD:
+                    break
+                phrases.append(phrase := lower[start:stop])
+                self.frames[phrase, classes[start - 1], classes[stop]] += 1
+                if tokens[start - 1] not in SENTENCE_ENDS:
+                    self._written[tuple(tokens[start:stop])] += 1
+        self.size += sum(token not in PUNCTUATION for token in tokens)
+        self.uses.update(phrases)
+        self.posts.update(set(phrases))
+
+    def _classes(self, tokens: list[str]) -> Iterator[str]:
+        for before, token in zip([".", *tokens], tokens, strict=False):
+            # Inside a sentence, its capital makes "New" part of a name.
+            word = self._lower(token) if before in SENTENCE_ENDS or len(token) == 1 else token
+            if word in self.function_words or word in PUNCTUATION:
+                yield word
+            else:
+                yield CONTENT_WORD if _is_word(token) else OTHER_TOKEN
+
+    def spellings(self, phrases: list[Phrase]) -> list[str]:
+        """How each is most often written, other than at the start of a sentence."""
+        usual = {phrase: (0, phrase) for phrase in phrases}
+        for written, count in self._written.items():
+            if (phrase := tuple(map(self._lower, written))) in usual:
+                usual[phrase] = max(usual[phrase], (count, written))
+        return [" ".join(usual[phrase][1]) for phrase in phrases]
+
+
+def _is_word(token: str) -> bool:
+    """Not a number or a quantity, as 500ml is; nor a single letter."""
+    return 1 < len(token) <= _LONGEST_WORD and token.lstrip(".")[:1].isalpha() and token not in ABBREVIATIONS

@@ -20,6 +20,7 @@ from benchmarks.peers import Peer
 from benchmarks.timing import Work, answering, host_rates, rates, some, training, untrained
 from casejax.cli.printing import print_table
 from casejax.config import Settings, merge, read_settings
+from casejax.data.by_sentence import segment_lengths
 from casejax.inference.predictor import Predictor
 from casejax.model.layers import matmul
 from casejax.sources.records import Question
@@ -43,7 +44,7 @@ def matrix_rate(rounds: int, precision: str) -> float:
 def operations_per_cloze(curriculum: Curriculum, units: int) -> float:
     """Those of the products that casejax needs in training, forward and backward."""
     prepared = curriculum.prepared
-    tokens = prepared.segment_lengths()[:, prepared.sentences("posts")].sum() / prepared.size("posts")
+    tokens = segment_lengths(prepared)[:, prepared.sentences("posts")].sum() / prepared.size("posts")
     return 6 * (tokens * (WORD_SIZE + units) * 3 * units + 2 * units * len(prepared.vocabulary.answers))
 
 

@@ -35,7 +35,7 @@ def private_cache(shared):
     os.environ |= {"CASEJAX_CACHE": str(shared / "cache")}
     for option, value in (
         ("compilation_cache_dir", str(shared / "programs")),
-        ("persistent_cache_min_compile_time_secs", 0.1),
+        ("persistent_cache_min_compile_time_secs", 0.05),
     ):
         jax.config.update(f"jax_{option}", value)
         os.environ[f"JAX_{option.upper()}"] = str(value)
@@ -45,7 +45,7 @@ def private_cache(shared):
 def tables_of_questions():
     """The toy corpus is too small to get them by default, and they must be tested too."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("casejax.systems.recipes.FEW_QUESTIONS", 1)
+        patch.setattr("casejax.systems.channels.FEW_QUESTIONS", 1)
         yield
 
 

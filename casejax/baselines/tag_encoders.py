@@ -147,7 +147,7 @@ class TagEncoder(Encoder):
 
     def training_collator(self, prepared: "Prepared", shards: np.ndarray) -> TrainingCollator:
         def rows(prepared: "Prepared", clozes: np.ndarray) -> TagSet:
-            return TagSet(find_rows(self.tags, prepared.keys_of([self.keys], clozes)[self.keys]))
+            return TagSet(find_rows(self.tags, prepared.keys_at([self.keys], clozes)[self.keys]))
 
         return TrainingCollator(rows)
 

@@ -10,6 +10,7 @@ from casejax.data.arrays import ArrayWriter, padded
 from casejax.data.clozes import TokenizedQuestion, to_clozes
 from casejax.data.phrases import PhraseSplitter
 from casejax.data.sentences import NO_THREAD, Sentences
+from casejax.data.sizes import SMALL_CORPUS
 from casejax.data.splits import hash_fraction
 from casejax.data.vocabulary import LEAD, UNKNOWN, Vocabulary
 from casejax.model.kinds import Kind
@@ -17,8 +18,6 @@ from casejax.sources.records import Post
 
 MOST_LEFT_OUT = 32
 """The most clozes that are taken out of the counts along with one."""
-SMALL_CORPUS = 200_000
-"""A corpus with fewer clozes in its posts is small."""
 _CLOZES_AT_ONCE = 2**18
 _UNFINISHED_SHARE, _UNTAGGED_SHARE = 0.12, 0.05
 
@@ -80,7 +79,7 @@ class Assembler:
         sources, variants = [], []
         for source, (tokenized, answer) in enumerate(questions):
             chance = hash_fraction(" ".join([*tokenized.before, answer]))
-            if chance < _UNFINISHED_SHARE and tokenized.after:
+            if chance < _UNFINISHED_SHARE and tokenized.kind == Kind.QUESTION:
                 variants.append((tokenized._replace(after=[], kind=Kind.UNFINISHED), answer))
             elif chance > 1 - _UNTAGGED_SHARE and tokenized.before[1:2] == [LEAD]:
                 variants.append((tokenized._replace(before=tokenized.before[2:], tags=[]), answer))

@@ -19,6 +19,7 @@ from casejax.data.entities import Entities, find_entities
 from casejax.data.holdout import LARGEST_SHARE, Holdout, ScoredQuestions, TrainingQuestion, held_out_sentences
 from casejax.data.sample import language_of, never_scored, sample_posts, with_own_terms
 from casejax.data.sentences import split_sentences
+from casejax.data.sizes import FEW_QUESTIONS
 from casejax.data.splits import all_for_training, split_questions
 from casejax.data.spooled import SpooledPosts, add_posts, spool_posts
 from casejax.data.vocabulary import Vocabulary
@@ -36,6 +37,8 @@ REMOVED_SENTENCES = "sentences of posts removed, as copies of dev or test questi
 REMOVED_QUESTIONS = "train questions removed, as copies of dev or test questions"
 UNSCORED_CLOZES = "held-out clozes not scored, as copies of training text"
 
+_LEAST_SHARE_OF_QUESTIONS = 0.02
+"""Of the clozes. Questions that are few, and under this share, cannot teach a kind of their own: they read as posts."""
 _HELD_OUT_CLOZES = 4000
 _MOST_COUNTED_WORDS = 2_000_000
 
@@ -77,16 +80,19 @@ def build(data: DataConfig, holds_out: bool, folder: Path, map_parts: Map) -> No
     if not holds_out:
         questions, answered = all_for_training(questions)
         other_posts += answered
-    answerable = _answerable(questions["train"], entities)
     scored = ScoredQuestions(questions["dev"] + questions["test"], entities.lexicon)
     posts = spool_posts([*material.parts, other_posts], entities, spool, map_parts)
+    answerable = [each for each in questions["train"] if entities.lexicon.entity(each.answer) in entities.answers]
+    as_posts = len(answerable) < min(FEW_QUESTIONS, _LEAST_SHARE_OF_QUESTIONS * posts.clozes)
+    tokenized = [_tokenized(question, entities, as_posts) for question in answerable]
     has_enough = holds_out and posts.clozes >= FEWEST_TO_HOLD_OUT
     share = min(LARGEST_SHARE, _HELD_OUT_CLOZES / posts.clozes) if has_enough else 0
-    division = _divide(posts, share, answerable, scored, entities, folder, map_parts)
+    division = _divide(posts, share, tokenized, scored, entities, folder, map_parts)
 
     most_tags = max([posts.most_tags, *(len(question.tokenized.tags) for question in division.questions)])
     tag_slots = int(np.clip(most_tags, FEWEST_TAG_SLOTS, MOST_TAG_SLOTS))
-    stored = choose_words(division.word_counts, entities, data.words, bool(division.questions), tag_slots)
+    has_questions = bool(division.questions) and not as_posts
+    stored = choose_words(division.word_counts, entities, data.words, has_questions, tag_slots)
     vocabulary = Vocabulary(stored)
     assembler = Assembler(folder, vocabulary)
     post_counts = add_posts(assembler, posts, division.is_training, share, data.keep_sources)
@@ -145,14 +151,9 @@ def _entities(material: Material, data: DataConfig, holds_out: bool) -> Entities
     return entities
 
 
-def _answerable(questions: list[Question], entities: Entities) -> list[TrainingQuestion]:
-    """The questions whose answer is a candidate."""
-    answers = (entities.lexicon.entity(question.answer) for question in questions)
-    return [
-        TrainingQuestion(tokenize_question(question, entities.lexicon), answer)
-        for question, answer in zip(questions, answers, strict=True)
-        if answer in entities.answers
-    ]
+def _tokenized(question: Question, entities: Entities, as_post: bool) -> TrainingQuestion:
+    lexicon = entities.lexicon
+    return TrainingQuestion(tokenize_question(question, lexicon, as_post), lexicon.entity(question.answer))
 
 
 def _divide(

@@ -38,7 +38,7 @@ def left_out_counts(
         source, kind = channel.table.split(".")
         low, high = prepared.summary.clozes[source]
         in_table = ((members >= low) & (members < high)).nonzero()[0]
-        counted = counted_keys(kind, prepared.keys_of([kind], members[in_table])[kind], words[in_table])
+        counted = counted_keys(kind, prepared.keys_at([kind], members[in_table])[kind], words[in_table])
         hits = _matches(keys[channel.keys].take(owners[in_table], axis=0), counted)
         first_cells = (owners[in_table] * starts[-1] + start) * slots + member_slots[in_table]
         for key, key_hits in enumerate(hits):

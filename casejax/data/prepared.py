@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from casejax.config import DataConfig, cache_folder
-from casejax.data.arrays import ArrayWriter, mapped, ragged_range
+from casejax.data.arrays import ArrayWriter, mapped
 from casejax.data.build import Summary, build
 from casejax.data.clozes import Clozes, context_of
 from casejax.data.counts import Counts, count, counted_keys, load_counts, save_counts, spelling_counts
@@ -109,23 +109,16 @@ class Prepared:
     def sentences(self, source: str) -> np.ndarray:
         return np.arange(*self.sentence_clozes.searchsorted(self.summary.clozes[source]), dtype=np.int32)
 
-    def segment_lengths(self) -> np.ndarray:
-        """[2, sentences]: the words that a BiRNN reads forward, up to the last blank, and backward, to the first."""
-        firsts, lasts = self.sentence_clozes[:-1], self.sentence_clozes[1:] - 1
-        return np.stack([self.clozes.before[lasts], self.clozes.after[firsts]])
+    @functools.cached_property
+    def cloze_counts(self) -> np.ndarray:
+        """By sentence. The last is zero, for the sentence -1 that pads a batch."""
+        return np.diff(self.array("sentence_clozes"), append=self.sentence_clozes[-1]).astype(np.int16)
 
-    def clozes_in(self, sentences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Their clozes, and the place of each one's sentence in `sentences`."""
-        firsts = self.sentence_clozes[sentences]
-        owners, positions = ragged_range(self.sentence_clozes[sentences + 1] - firsts)
-        return firsts[owners] + positions, owners
-
-    def largest_group(self, sentences: np.ndarray) -> int:
-        """The most clozes that are left out of the counts with any cloze of these sentences."""
-        is_chosen = np.zeros(len(self.sentence_clozes) - 1, bool)
-        is_chosen[sentences] = True
-        groups = self.array("groups")
-        return int((groups[:, 1] - groups[:, 0])[np.repeat(is_chosen, np.diff(self.sentence_clozes))].max())
+    @functools.cached_property
+    def largest_groups(self) -> tuple[int, int]:
+        """The most clozes that are left out of the counts with any cloze of a post, and with any of a question."""
+        of_posts, of_questions = np.split(self.array("groups"), [self.size("posts")])
+        return int(np.diff(of_posts).max(initial=1)), int(np.diff(of_questions).max(initial=1))
 
     def tag_uses(self) -> dict[str, int]:
         """Each tag's training posts."""
@@ -159,7 +152,7 @@ class Prepared:
         self._checked.update(names.values())
         return {kind: self.array(f"{name}/keys") for kind, name in names.items()}
 
-    def keys_of(self, kinds: Iterable[str], clozes: np.ndarray) -> dict[str, np.ndarray]:
+    def keys_at(self, kinds: Iterable[str], clozes: np.ndarray) -> dict[str, np.ndarray]:
         """Those of some clozes. One file is mapped at a time."""
         return {kind: self.keys([kind])[kind].take(clozes, axis=0) for kind in set(kinds)}
 

@@ -36,7 +36,7 @@ class Stored(msgspec.Struct):
     answer_words: list[int]
     spellings: dict[str, str]
     has_questions: bool
-    """Whether there were training questions. Without any, a user's text is read as a post is."""
+    """Whether training had questions as a kind of their own. If not, a user's text is read as a post is."""
     tag_slots: int
     related: list[int] = []
     """For each word in turn, the `RELATED` answers that the outside tables count most often with it."""

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
+from casejax.data.by_sentence import segment_lengths
 from casejax.data.packing import envelope, first_fit, spread
 from casejax.encoders.base import Shard
 from casejax.model.backends.indexing import take
@@ -33,7 +34,7 @@ class _Layout(NamedTuple):
 
 def sentence_packer(prepared: "Prepared", shards: np.ndarray) -> Callable[[Shard], Packed]:
     """`shards` has the sentences of every shard that is to be packed, then -1."""
-    by_sentence = prepared.segment_lengths()
+    by_sentence = segment_lengths(prepared)
     sizes = [envelope(np.append(lengths, np.int16(0))[shards]).astype(np.int32) for lengths in by_sentence]
     steps = max(int(np.max(sizes)), _SHORTEST_ROW)
     starts = [np.asarray(first_fit(each, steps)) for each in sizes]

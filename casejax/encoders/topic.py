@@ -30,7 +30,7 @@ class TopicEncoder(Encoder):
 
     def training_collator(self, prepared: "Prepared", shards: np.ndarray) -> TrainingCollator:
         def rows(prepared: "Prepared", clozes: np.ndarray) -> Bags:
-            keys = prepared.keys_of(BAGS, clozes)
+            keys = prepared.keys_at(BAGS, clozes)
             return self._with_vectors([keys[kind] for kind in BAGS])
 
         prepared.keys(BAGS)  # finds those that are not cached in one pass

@@ -20,6 +20,7 @@ from casejax.training.mesh import AXIS, make_mesh, replicated
 
 _LOGITS_AT_ONCE = 2**24
 _CHUNK = 2048
+_SCORED_AT_ONCE = 256
 
 _Layout = tuple[Any, tuple[tuple[tuple[int, ...], np.dtype], ...]]
 """A batch's tree, and each array's shape for one question and its type."""
@@ -92,6 +93,8 @@ class Dispatcher:
         self.batch_size = size * (1 if jax.default_backend() == "cpu" else 4) * jax.local_device_count()
         self.chunk_size = max(self.batch_size, _CHUNK)
         """How many questions to give `start` at a time."""
+        self.scoring_size = min(self.batch_size, _SCORED_AT_ONCE * jax.local_device_count())
+        """Scoring has one size of batch for splits of all sizes: compiling another takes longer than they do."""
         self._weights: tuple[Params, Tables, Any] | None = None
 
     def start(
@@ -106,9 +109,10 @@ class Dispatcher:
         devices = jax.local_device_count()
         mesh = make_mesh(jax.local_devices()) if devices > 1 else None
         size = min(self.batch_size, power_of_two(-(-len(lengths) // devices)) * devices)
+        size = size if wanted.right is None else self.scoring_size
         # The shortest question is the cheapest padding.
         order = np.pad(np.argsort(lengths, kind="stable"), (-len(lengths) % size, 0), mode="edge")
-        weights = self._placed(params, tables, mesh, len(lengths))
+        weights = self._placed(params, tables, mesh, is_bulk=wanted.right is None and len(lengths) >= self.chunk_size)
         rank, (top_k, right, shortlist) = _jitted(_rank_packed, "top_k", "mesh"), wanted
         rankings = [
             rank(weights, *_pack(encode(chosen)), None if right is None else right[chosen], shortlist, top_k, mesh)
@@ -118,14 +122,13 @@ class Dispatcher:
         places[order] = np.arange(len(order))
         return lambda: jax.tree.map(lambda rows: rows[places], concatenate_trees(jax.device_get(rankings)))
 
-    def _placed(self, params: Params, tables: Tables, mesh: Mesh | None, questions: int) -> tuple[Params, Tables]:
-        """From the first full chunk on, word vectors are folded into the encoders, and each device keeps its copy."""
+    def _placed(self, params: Params, tables: Tables, mesh: Mesh | None, is_bulk: bool) -> tuple[Params, Tables]:
+        """From the first call in bulk on, word vectors are folded into the encoders, and each device keeps its copy."""
         if self._weights and self._weights[0] is params and self._weights[1] is tables:
             return self._weights[2]
-        is_full = questions >= self.chunk_size
-        weights = fold_word_vectors(params) if is_full else params, tables
+        weights = fold_word_vectors(params) if is_bulk else params, tables
         weights = replicated(weights, mesh) if mesh else weights
-        if is_full:
+        if is_bulk:
             self._weights = params, tables, weights
         return weights
 

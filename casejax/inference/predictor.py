@@ -23,7 +23,7 @@ from casejax.inference.answers import (
     to_shortlist,
 )
 from casejax.inference.blanks import fill_surest_first
-from casejax.inference.dispatch import Dispatcher, Wanted, log_probs_of, power_of_two
+from casejax.inference.dispatch import Dispatcher, Wanted, log_probs_of
 from casejax.model.batch import AnyArray, Batch
 from casejax.model.layers import Dense
 from casejax.model.params import LANGUAGE_MODEL, Params
@@ -143,12 +143,15 @@ class Predictor:
         return Batch(inputs, self.index.lookups(self.channels, keys), context.kinds)
 
     def log_probs(self, questions: Sequence[Question], as_posts: bool = False) -> np.ndarray:
-        full = [*questions, *[questions[-1]] * (power_of_two(len(questions)) - len(questions))]
-        return log_probs_of(self.params, self.tables, self.batch_of(full, as_posts, LONGEST_SIDE))[: len(questions)]
+        """For one of `chunks`. It is filled up, so that one compiled program serves."""
+        full = [*questions, *[questions[-1]] * (self._dispatcher.scoring_size - len(questions))]
+        clozes, unknown = clozes_of(full, self.vocabulary, as_posts, window=LONGEST_SIDE)
+        batch = self.collate(context_of(clozes, slice(None), self.vocabulary, unknown), LONGEST_SIDE)
+        return log_probs_of(self.params, self.tables, batch)[: len(questions)]
 
     def chunks(self, questions: Iterable[Question], size: int = 0) -> Iterator[list[Question]]:
-        """Lists of `size`; by default, of as many as `log_probs` can take in little memory."""
-        stream, size = iter(questions), size or min(self._dispatcher.batch_size, 512)
+        """Lists of `size`; by default, of as many as `log_probs` takes."""
+        stream, size = iter(questions), size or self._dispatcher.scoring_size
         return iter(lambda: list(itertools.islice(stream, size)), [])
 
     @property
@@ -198,7 +201,7 @@ class Predictor:
             wanted = Wanted(min(top_k, len(among)), shortlist=np.isin(np.arange(len(self.answers)), among))
 
         def start(chunk: list[Question]) -> tuple[list[Question], Callable[[], Ranking]]:
-            clozes, unknown = clozes_of(chunk, self.vocabulary, as_posts)
+            clozes, unknown = clozes_of(chunk, self.vocabulary, as_posts, window=LONGEST_SIDE if scored else 0)
 
             def encode(chosen: np.ndarray) -> Batch:
                 return self.collate(context_of(clozes, chosen, self.vocabulary, unknown), LONGEST_SIDE)

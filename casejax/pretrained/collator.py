@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Int
 
 from casejax.data.arrays import padded
+from casejax.data.by_sentence import clozes_in
 from casejax.data.clozes import Clozes, Context, context_of
 from casejax.data.packing import first_fit, spread
 from casejax.data.vocabulary import LEAD, Vocabulary
@@ -126,7 +127,7 @@ def _pack(unpacked: _Unpacked, shard: Shard, rows: int, slots: int) -> Pieces:
 
 
 def _clozes_of(prepared: "Prepared", sentences: np.ndarray) -> np.ndarray:
-    return prepared.clozes_in(np.unique(sentences[sentences >= 0]))[0]
+    return clozes_in(prepared, np.unique(sentences[sentences >= 0]))[0]
 
 
 def _lengths(segments: Sequence[Segment]) -> np.ndarray:

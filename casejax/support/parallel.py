@@ -33,18 +33,18 @@ def _ordered(pool: concurrent.futures.Executor, ahead: int, function: Callable, 
 
 
 @contextlib.contextmanager
-def _mapping(pool: concurrent.futures.Executor, workers: int) -> Iterator[Map]:
+def _mapping(pool: concurrent.futures.Executor, ahead: int) -> Iterator[Map]:
     try:
-        yield functools.partial(_ordered, pool, workers + 2)
+        yield functools.partial(_ordered, pool, ahead)
     except concurrent.futures.BrokenExecutor:
         raise TrainingError("a worker process was killed, perhaps for lack of memory: run this again") from None
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def threads(workers: int) -> contextlib.AbstractContextManager[Map]:
-    """For work in NumPy, which releases the interpreter lock."""
-    return _mapping(concurrent.futures.ThreadPoolExecutor(workers), workers)
+def threads(workers: int, ahead: int = 0) -> contextlib.AbstractContextManager[Map]:
+    """For work in NumPy, which releases the interpreter lock. It starts `ahead` items early; by default, a few."""
+    return _mapping(concurrent.futures.ThreadPoolExecutor(workers), ahead or workers + 2)
 
 
 def processes(workers: int) -> contextlib.AbstractContextManager[Map]:
@@ -52,7 +52,7 @@ def processes(workers: int) -> contextlib.AbstractContextManager[Map]:
     if workers <= 1:
         return contextlib.nullcontext(map)
     context = multiprocessing.get_context("spawn")
-    return _mapping(concurrent.futures.ProcessPoolExecutor(workers, context, _follow_parent), workers)
+    return _mapping(concurrent.futures.ProcessPoolExecutor(workers, context, _follow_parent), workers + 2)
 
 
 def as_they_arrive(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -6,9 +6,9 @@ Keys are cached by their name, so after changing such a function, raise `_VERSIO
 """
 
 from casejax.config import ModelConfig
+from casejax.data.sizes import FEW_QUESTIONS, MANY_QUESTIONS
 from casejax.errors import InputError
 from casejax.model.sparse import Channel
-from casejax.systems import recipes
 from casejax.systems.recipes import CorpusSize
 
 _NGRAMS = "left", "right", "left2", "right2", "around"
@@ -37,7 +37,7 @@ def paper_channels(corpus: CorpusSize, model: ModelConfig) -> list[Channel]:
 def gated_channels(corpus: CorpusSize, model: ModelConfig) -> list[Channel]:
     outside = [f"outside.{number}" for number in range(corpus.outside_tables)]
     # Questions say more about questions than posts do, once there are enough of them.
-    has_many_questions = corpus.question_clozes >= recipes.MANY_QUESTIONS
+    has_many_questions = corpus.question_clozes >= MANY_QUESTIONS
     topics = "questions.topics" if has_many_questions else "posts.entities"
 
     channels = [channel("context", table) for table in ("posts.entities", *outside)]
@@ -45,7 +45,7 @@ def gated_channels(corpus: CorpusSize, model: ModelConfig) -> list[Channel]:
     if not has_many_questions:
         channels.append(channel("words", "posts.words"))
     channels += [channel(keys, f"posts.{keys}") for keys in _NGRAMS]
-    if corpus.question_clozes >= recipes.FEW_QUESTIONS:
+    if corpus.question_clozes >= FEW_QUESTIONS:
         channels += [channel(keys, f"questions.{keys}") for keys in (*_NGRAMS, "second-left", "second-right")]
         if outside:
             channels += [channel(keys, f"questions.{keys}") for keys in ("related-left", "related-right")]

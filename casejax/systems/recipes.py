@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from casejax.config import Settings, TrainConfig
-from casejax.data.assemble import SMALL_CORPUS
+from casejax.data.sizes import MANY_CLOZES, MANY_QUESTIONS, SMALL_CORPUS
 
 
 class CorpusSize(NamedTuple):
@@ -14,9 +14,6 @@ class CorpusSize(NamedTuple):
     outside_tables: int
 
 
-MANY_CLOZES = 1_000_000
-"""Of posts. One pass over so many gives the gated model most of what it can learn from posts."""
-FEW_QUESTIONS, MANY_QUESTIONS = 1_000, 10_000
 _WIDEST_BATCH, _FEWEST_STEPS_PER_EPOCH, _HIGHEST_RATE = 8192, 1400, 5e-3
 
 
@@ -44,7 +41,7 @@ def _small_batches(corpus: CorpusSize) -> dict[str, object]:
 def gated_recipe(corpus: CorpusSize) -> Settings:
     """A small corpus has one stage, with every channel, on all its posts and questions."""
     if corpus.post_clozes < SMALL_CORPUS:
-        mix = {"finetune_epochs": _epochs(corpus, clozes=200_000, most=4), "finetune_posts": corpus.post_clozes}
+        mix = {"finetune_epochs": _epochs(corpus, clozes=150_000, most=4), "finetune_posts": corpus.post_clozes}
         return {
             "model": {"readout": 256},
             "train": _small_batches(corpus) | mix | {"epochs": 0, "finetune_dropout": 0.5},

@@ -9,15 +9,17 @@ from casejax.text.mentions import Lexicon, variants
 from casejax.text.usage import Phrase, Usage
 
 _FEWEST_POSTS, _FEWEST_POSTS_OF_PHRASE = 3, 4
-_KEYNESS, _KEYNESS_OF_EVERYDAY_WORD = 2, 4
+_KEYNESS, _KEYNESS_OF_EVERYDAY_WORD = 1, 3
 """How many times as often as in the language at large a key word is used."""
 _UNLISTED_FREQUENCY = LOWEST_FREQUENCY / 3
 _COHESION = 0.1
 """The least share of the uses of a phrase's rarest word that are in that phrase."""
 _SEEDS = 100
 """So many of the most telling key words show, with the tags, where names stand."""
-_SURE_NAME_SCORE, _LEAST_NAME_SCORE, _CREDIT_FOR_KEYNESS = 0.55, 0.0, 0.15
-"""A term needs the first score, less the credit times its log keyness, and never less than the second."""
+_SURE_NAME_SCORE, _CREDIT_FOR_KEYNESS, _LEAST_NAME_SCORE = 0.45, 0.17, -0.25
+"""A word needs the first score, less the credit times its log keyness. Nothing in lower case may be under the last."""
+_DOUBT = 1.0
+"""It comes off a sum of scores, so that a few uses are not enough unless they are clear."""
 
 
 def find_terms(usage: Usage, lexicon: Lexicon, language: str, most: int, other_words: int = 0) -> list[str]:
@@ -26,44 +28,54 @@ def find_terms(usage: Usage, lexicon: Lexicon, language: str, most: int, other_w
     `other_words` is the size of any earlier text of the corpus, in which they were no terms.
     """
     frequencies, everyday = word_frequencies(language), set(everyday_words(language))
-    alone = _uses_outside_names(usage, lexicon)
     common = [phrase for phrase, posts in usage.posts.items() if posts >= _FEWEST_POSTS]
-    words = [phrase[0] for phrase in common if len(phrase) == 1]
-    size = usage.size + other_words
+    users = usage.users - frequencies.keys()
+    words, size = [phrase[0] for phrase in common if len(phrase) == 1], usage.size + other_words
     keyness = {word: usage.uses[word,] / (size * frequencies.get(word, _UNLISTED_FREQUENCY)) for word in words}
-    key_words = {
-        word
-        for word in words
-        if keyness[word] >= (_KEYNESS_OF_EVERYDAY_WORD if word in everyday else _KEYNESS)
-        and word not in usage.function_words
-    }
+    least_keyness = dict.fromkeys(everyday, _KEYNESS_OF_EVERYDAY_WORD)
+    key_words = {word for word in words if keyness[word] >= least_keyness.get(word, _KEYNESS)} - usage.function_words
     seeds = sorted(key_words, key=lambda word: (-usage.uses[word,] * math.log(keyness[word]), word))[:_SEEDS]
     seeds += [word for word in words if word in lexicon.spellings]
     name_scores = _name_scores(usage, {(word,) for word in seeds}, {(word,) for word in everyday - key_words})
+    alone, proper = _uses_outside_names(usage, lexicon), _proper_names(usage, everyday)
 
-    def is_term(phrase: Phrase) -> bool:
-        if key_words.isdisjoint(phrase):
+    def is_word_term(word: str) -> bool:
+        needed = max(_SURE_NAME_SCORE - _CREDIT_FOR_KEYNESS * math.log(keyness[word]), _LEAST_NAME_SCORE)
+        is_like_a_name = word in key_words and name_scores[word,] >= needed
+        return alone[word,] >= _FEWEST_POSTS and word not in users and (is_like_a_name or (word,) in proper)
+
+    def is_phrase_term(phrase: Phrase) -> bool:
+        shares = {word: usage.uses[phrase] / usage.uses[word,] for word in phrase}
+        if phrase in proper:
+            return max(shares.values()) >= 1 / 2
+        if usage.posts[phrase] < _FEWEST_POSTS_OF_PHRASE or key_words.isdisjoint(phrase):
             return False
-        uses, credit = usage.uses[phrase], _CREDIT_FOR_KEYNESS * math.log(max(keyness[word] for word in phrase))
-        if name_scores[phrase] / uses < max(_SURE_NAME_SCORE - credit, _LEAST_NAME_SCORE):
-            return False
-        if len(phrase) == 1:
-            return alone[phrase] >= max(uses / 4, _FEWEST_POSTS)
+        if max(shares.values()) >= 1 / 2 and name_scores[phrase] >= _SURE_NAME_SCORE:
+            return True
         # The "room" of "room temperature" is no key word, but it is seldom found anywhere else.
-        return (
-            usage.posts[phrase] >= _FEWEST_POSTS_OF_PHRASE
-            and uses >= _COHESION * min(usage.uses[word,] for word in phrase)
-            and all(word in key_words or uses >= usage.uses[word,] / 3 for word in phrase)
-        )
+        is_fixed = all(word in key_words or share >= 1 / 3 for word, share in shares.items())
+        return is_fixed and max(shares.values()) >= _COHESION and name_scores[phrase] >= _LEAST_NAME_SCORE
 
+    found = [phrase for phrase in common if (is_phrase_term(phrase) if len(phrase) > 1 else is_word_term(*phrase))]
     terms, taken = [], set(lexicon.spellings)
-    for phrase in sorted(filter(is_term, common), key=lambda phrase: (-usage.posts[phrase], phrase)):
+    for phrase in sorted(found, key=lambda phrase: (-usage.posts[phrase], phrase)):
         # Of "hops" and "hop", or "Wi-Fi" and "WiFi", the commoner stands for both.
         name = "-".join(phrase)
         if taken.isdisjoint([name, name.replace("-", "")]):
             taken.update([name, *variants(name)])
-            terms.append(phrase)
-    return usage.spellings(terms[:most])
+            terms.append(" ".join(usage.spellings.get(phrase, phrase)))
+    return terms[:most]
+
+
+def _proper_names(usage: Usage, everyday: set[str]) -> set[Phrase]:
+    """What mostly has capitals inside a sentence. In German that is every noun, so everyday words do not count."""
+    return {
+        phrase
+        for phrase, count in usage.capitalised.items()
+        if count >= max(usage.uses[phrase] / 2, _FEWEST_POSTS)
+        and not everyday.issuperset(phrase)
+        and phrase[-1] not in usage.function_words
+    }
 
 
 def _uses_outside_names(usage: Usage, lexicon: Lexicon) -> Counter[Phrase]:
@@ -76,7 +88,7 @@ def _uses_outside_names(usage: Usage, lexicon: Lexicon) -> Counter[Phrase]:
 
 
 def _name_scores(usage: Usage, names: Collection[Phrase], others: Collection[Phrase]) -> dict[Phrase, float]:
-    """Naive Bayes, summed over each phrase's uses: the log odds that its neighbours are those of `names`.
+    """Naive Bayes, averaged over each phrase's uses: the log odds that its neighbours are those of `names`.
 
     A name follows "the" and "of", where a verb follows "can" and an adverb "is". This needs no tagger for the language.
     """
@@ -92,7 +104,7 @@ def _name_scores(usage: Usage, names: Collection[Phrase], others: Collection[Phr
         neighbor: math.log((beside_names[neighbor] + prior) / (beside_others[neighbor] + 1) / prior)
         for neighbor in beside_names + beside_others
     }
-    scores = dict.fromkeys(usage.uses, 0.0)
+    scores = dict.fromkeys(usage.uses, -_DOUBT)
     for (phrase, before, after), count in usage.frames.items():
         scores[phrase] += count * (log_odds.get((0, before), 0) + log_odds.get((1, after), 0))
-    return scores
+    return {phrase: score / usage.uses[phrase] for phrase, score in scores.items()}

@@ -1,6 +1,7 @@
 """How a corpus uses each word and short phrase: how often, between which words, and in what spelling."""
 
 import functools
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -12,6 +13,7 @@ Phrase = tuple[str, ...]
 
 CONTENT_WORD, OTHER_TOKEN = "<content word>", "<other token>"
 _LONGEST_PHRASE, _LONGEST_WORD = 3, 40
+_ADDRESSED = re.compile(r"@(?<!\S@)([\w-]+)")
 
 
 class Usage:
@@ -23,15 +25,18 @@ class Usage:
         self.posts: Counter[Phrase] = Counter()
         self.frames: Counter[tuple[Phrase, str, str]] = Counter()
         """By phrase, and the function word, the mark or the class of token before and after it."""
+        self.users: set[str] = set()
+        """The names that follow an @."""
         self._written: Counter[Phrase] = Counter()
         self._lower = functools.cache(normalize)
         for text in texts:
-            runs = (run for run in text.replace("\n", " . ").split() if not run.startswith("@"))  # @ names a user
+            self.users.update(map(normalize, _ADDRESSED.findall(text)))
+            runs = _ADDRESSED.sub(",", text).replace("\n", " . ").split()
             self._count(split_tokens(" ".join(map(without_addresses, runs))))
 
     def _count(self, tokens: list[str]) -> None:
         tokens = [".", *tokens, "."]
-        lower, classes = tuple(map(self._lower, tokens)), list(self._classes(tokens))
+        lower, classes = self._lowered(tokens), list(self._classes(tokens))
         phrases = []
         for start in range(1, len(tokens)):
             for stop in range(start + 1, start + _LONGEST_PHRASE + 1):
@@ -54,13 +59,22 @@ class Usage:
             else:
                 yield CONTENT_WORD if _is_word(token) else OTHER_TOKEN
 
-    def spellings(self, phrases: list[Phrase]) -> list[str]:
-        """How each is most often written, other than at the start of a sentence."""
-        usual = {phrase: (0, phrase) for phrase in phrases}
+    @functools.cached_property
+    def spellings(self) -> dict[Phrase, Phrase]:
+        """How each phrase is most often written, other than at the start of a sentence."""
+        return {self._lowered(written): written for written, _ in reversed(self._written.most_common())}
+
+    @functools.cached_property
+    def capitalised(self) -> Counter[Phrase]:
+        """The uses, other than at the start of a sentence, in which each word has a capital."""
+        counts: Counter[Phrase] = Counter()
         for written, count in self._written.items():
-            if (phrase := tuple(map(self._lower, written))) in usual:
-                usual[phrase] = max(usual[phrase], (count, written))
-        return [" ".join(usual[phrase][1]) for phrase in phrases]
+            if all(word != word.lower() for word in written):
+                counts[self._lowered(written)] += count
+        return counts
+
+    def _lowered(self, words: Iterable[str]) -> Phrase:
+        return tuple(map(self._lower, words))
 
 
 def _is_word(token: str) -> bool:

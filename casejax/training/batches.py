@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
+from casejax.data.by_sentence import clozes_in, largest_group, token_counts
 from casejax.data.leave_one_out import is_counted, left_out_counts
 from casejax.data.prepared import Prepared
 from casejax.data.tables import TableIndex, by_stack
@@ -37,10 +38,10 @@ class Chunk(NamedTuple):
     sentence_clozes: Int[AnyArray, " sentences+1"]
 
 
-def chunk_size(prepared: Prepared, channels: Sequence[Channel], largest_group: int) -> int:
+def chunk_size(prepared: Prepared, channels: Sequence[Channel], group_size: int) -> int:
     """How many clozes fit in a chunk. Each key has a row number, and may have a count for each member of a group."""
     keys = prepared.keys(channel.keys for channel in channels)
-    cloze_bytes = sum(keys[channel.keys].shape[1] for channel in channels) * (4 + largest_group)
+    cloze_bytes = sum(keys[channel.keys].shape[1] for channel in channels) * (4 + group_size)
     return _CHUNK_BYTES // (cloze_bytes + _BYTES_BESIDE_LOOKUPS)
 
 
@@ -68,15 +69,14 @@ class Batches:
         """[steps, devices, sentences]: places in the step's chunk, then -1."""
 
         shards = self._in_corpus(self.sentences).reshape(self.steps * devices, -1)
-        self._cloze_counts = np.append(np.diff(prepared.sentence_clozes).astype(np.int16), np.int16(0))
-        shard_sizes = self._cloze_counts[shards].sum(-1).reshape(self.steps, devices)
+        shard_sizes = prepared.cloze_counts[shards].sum(-1).reshape(self.steps, devices)
         self.sizes = shard_sizes.sum(-1)
         """The number of clozes in each batch."""
         self._capacity = -(-int(shard_sizes.max()) // 8) * 8
         self._collators = {name: encoder.training_collator(prepared, shards) for name, encoder in encoders.items()}
-        self._largest_group = max(map(prepared.largest_group, self.chunks))
-        self._most_clozes = max(int(self._cloze_counts[chunk].sum()) for chunk in self.chunks)
-        self._most_tokens = max(int(_lengths(prepared.remapped(), chunk).sum()) for chunk in self.chunks)
+        self._largest_group = max(largest_group(prepared, chunk) for chunk in self.chunks)
+        self._most_clozes = max(int(prepared.cloze_counts[chunk].sum()) for chunk in self.chunks)
+        self._most_tokens = max(int(token_counts(prepared.remapped(), chunk).sum()) for chunk in self.chunks)
 
     def _in_corpus(self, sentences: np.ndarray) -> np.ndarray:
         by_chunk = sentences.reshape(self.epochs, len(self.chunks), -1)
@@ -88,8 +88,8 @@ class Batches:
     def lay_out(self, number: int) -> Chunk:
         """On the host: all that training needs of a chunk's clozes. None of it depends on the step."""
         sentences = self.chunks[number]
-        sentence_clozes = np.append(0, np.cumsum(self._cloze_counts[sentences]))
-        sentence_tokens = np.append(0, np.cumsum(_lengths(self.prepared.remapped(), sentences)))
+        sentence_clozes = np.append(0, np.cumsum(self.prepared.cloze_counts[sentences]))
+        sentence_tokens = np.append(0, np.cumsum(token_counts(self.prepared.remapped(), sentences)))
         template = self._rows(self.prepared, sentences[:1], 0)[0]
         rows = jax.tree.map(lambda array: np.zeros((self._most_clozes, *array.shape[1:]), array.dtype), template)
         tokens = np.zeros(self._most_tokens, np.int32)
@@ -107,7 +107,7 @@ class Batches:
 
     def _rows(self, prepared: Prepared, sentences: np.ndarray, first_token: int) -> tuple[Any, np.ndarray]:
         """A `Chunk`'s arrays by cloze, and its tokens, for some of its sentences."""
-        (clozes, owners), lengths = prepared.clozes_in(sentences), _lengths(prepared, sentences)
+        (clozes, owners), lengths = clozes_in(prepared, sentences), token_counts(prepared, sentences)
         before, after = prepared.clozes.before[clozes], prepared.clozes.after[clozes]
         firsts, starts = prepared.sentence_clozes[sentences], np.cumsum(lengths) - lengths
         starts_in_corpus = prepared.clozes.blanks[firsts] - prepared.clozes.before[firsts]
@@ -116,7 +116,7 @@ class Batches:
         return (self._examples(prepared, clozes), blanks, before, after), prepared.vocabulary.vector_rows(tokens)
 
     def _examples(self, prepared: Prepared, clozes: np.ndarray) -> Examples:
-        keys = prepared.keys_of((channel.keys for channel in self.channels), clozes)
+        keys = prepared.keys_at((channel.keys for channel in self.channels), clozes)
         lookups = self.index.lookups(self.channels, keys)
         for stack, channels in by_stack(self.channels).items():
             if any(map(is_counted, channels)):
@@ -143,11 +143,6 @@ class Batches:
         inputs = {name: self._collators[name].pack(rows, shard) for name, rows in examples.batch.inputs.items()}
         weights = jnp.where(is_real, examples.weights, 0)
         return examples.replace(batch=examples.batch.replace(inputs=inputs), weights=weights)
-
-
-def _lengths(prepared: Prepared, sentences: np.ndarray) -> np.ndarray:
-    firsts = prepared.sentence_clozes[sentences]
-    return prepared.clozes.before[firsts] + prepared.clozes.after[firsts] + 1
 
 
 def _write(start: int, array: np.ndarray, rows: np.ndarray) -> None:

@@ -2,11 +2,11 @@
 
 import itertools
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 import jax
 from jax.sharding import Mesh, NamedSharding
 
+from casejax.support import parallel
 from casejax.training.batches import Batches, Chunk
 from casejax.training.mesh import AXIS, replicated
 
@@ -16,12 +16,10 @@ def feed(batches: Batches, mesh: Mesh, first_step: int = 0) -> Iterator[tuple[Ch
     dispatches = range(first_step, batches.steps, batches.steps_per_dispatch)
     visits = [(number, list(firsts)) for number, firsts in itertools.groupby(dispatches, batches.chunk_of)]
     by_device = NamedSharding(mesh, jax.P(None, AXIS))
-    with ThreadPoolExecutor(1) as pool:
-        upcoming = (pool.submit(batches.lay_out, number) for number, _ in visits)
-        laid_out = list(itertools.islice(upcoming, 1))
+    with parallel.threads(1, ahead=1) as map_ahead:
+        laid_out = map_ahead(batches.lay_out, (number for number, _ in visits))
         for _, first_steps in visits:
-            chunk = replicated(laid_out.pop().result(), mesh)
-            laid_out += itertools.islice(upcoming, 1)
+            chunk = replicated(next(laid_out), mesh)
             for step in first_steps:
                 sentences = batches.sentences[step : step + batches.steps_per_dispatch]
                 yield chunk, jax.make_array_from_callback(sentences.shape, by_device, sentences.__getitem__)

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from casejax.data.by_sentence import segment_lengths
 from casejax.data.packing import balance, stratify
 from casejax.data.prepared import Prepared
+from casejax.data.sizes import MANY_CLOZES
 from casejax.encoders.base import Encoder
-from casejax.systems.recipes import MANY_CLOZES
 
 _BLOCKS_PER_CHUNK = 256
 _COMMON_SHARE = 3e-4
@@ -60,7 +61,7 @@ def make_schedule(
     random: np.random.Generator,
 ) -> Schedule:
     """`epochs` has the sentences of each. The two sizes are numbers of clozes, and are met roughly."""
-    cloze_counts = np.diff(prepared.sentence_clozes).astype(np.int16)
+    cloze_counts = prepared.cloze_counts[:-1]
     is_in_epoch = np.zeros((len(epochs), len(cloze_counts)), bool)
     for epoch, sentences in enumerate(epochs):
         is_in_epoch[epoch, sentences] = True
@@ -101,5 +102,5 @@ def _interleaved(prepared: Prepared, sentences: np.ndarray, chunks: int) -> list
 
 def _sizes(prepared: Prepared, cloze_counts: np.ndarray) -> np.ndarray:
     """A number to sort sentences by: their clozes, then the lengths of their forward and backward segments."""
-    forward, backward = np.minimum(prepared.segment_lengths(), 63)
+    forward, backward = np.minimum(segment_lengths(prepared), 63)
     return np.minimum(cloze_counts, 15).astype(np.uint16) << 12 | (forward << 6 | backward).astype(np.uint16)

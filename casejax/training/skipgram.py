@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from casejax.data.by_sentence import token_counts
 from casejax.data.prepared import Prepared
 from casejax.support.progress import progress
 from casejax.training.optimizer import row_adagrad
@@ -43,8 +44,7 @@ def _step(
 
 def _text(prepared: Prepared) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The training text, in pieces: each word's row and its sentence."""
-    firsts = prepared.sentence_clozes[prepared.sentences("questions")]
-    of_questions = prepared.clozes.before[firsts] + prepared.clozes.after[firsts] + 1
+    of_questions = token_counts(prepared, prepared.sentences("questions"))
     lengths, start = np.append(prepared.array("sentence_lengths"), of_questions), 0
     for piece in np.array_split(lengths, len(lengths) // _SENTENCES_IN_MEMORY + 1):
         sentences = np.repeat(np.arange(len(piece), dtype=np.int32), piece)

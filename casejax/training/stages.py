@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from casejax.config import TrainConfig
+from casejax.data.by_sentence import largest_group
 from casejax.data.prepared import Prepared
 from casejax.data.tables import TableIndex
 from casejax.model.params import Params
@@ -97,7 +98,7 @@ class Curriculum:
 
         random, channels = np.random.default_rng(seed), self.channels_of(stage)
         sentences = self._sentences(stage, epochs, random)
-        size = chunk_size(prepared, channels, prepared.largest_group(sentences[0]))
+        size = chunk_size(prepared, channels, largest_group(prepared, sentences[0]))
         schedule = make_schedule(prepared, sentences, batch_size, size, blueprint.encoders.values(), random)
         weights = inverse_tag_frequency(prepared) if config.tag_weights else None
         batches = Batches(prepared, schedule, devices, blueprint.encoders, channels, index, weights)

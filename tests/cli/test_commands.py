@@ -67,8 +67,11 @@ def test_cross_validation_scores_every_question(command, toy, tmp_path):
         (["eval", "nowhere"], "not a run folder"),
         (["eval", "RUN", "--questions", "missing.csv"], "missing.csv"),
         (["predict", "RUN", "no blank"], "has no blank"),
-        (["predict", "RUN", "___ and ___"], "has 2 blanks"),
-        (["predict", "RUN"], "give one sentence"),
+        (["predict", "RUN", "___ " * 11], "has 11 blanks, and the limit is 10"),
+        (["predict", "RUN", "___ and ___", "--explain"], "has 2 blanks"),
+        (["predict", "RUN", "--tags", "libaa", "a ___"], "give the sentence before --tags"),
+        (["predict", "RUN", "___", "--sources", "2"], "train it with data.keep_sources"),
+        (["update", "RUN", "--posts", "empty.csv", "--out", "RUN"], "is not empty"),
         (["predict", "RUN", "___", "--topk", "3"], "unrecognised"),
     ],
 )
@@ -88,7 +91,7 @@ def test_tags_for_a_file_are_read_as_those_for_one_question(command, gated_run, 
 @pytest.mark.parametrize(
     ("name", "content", "bad_lines"),
     [
-        ("q.txt", "Invert a ___.\nno blank\nRead the ___, question, and answer\n___ and ___\n", [2, 4]),
+        ("q.txt", "Invert a ___.\nno blank\nRead the ___, question, and answer\n" + "___ " * 11, [2, 4]),
         ("q.jsonl", '{"question": "a ___"}\n{"qestion": "b ___"}\n{"question": null}\n{"question": "c ___"}\n', [2, 3]),
         (
             "q.jsonl",

@@ -55,8 +55,8 @@ def test_only_the_papers_prior_keeps_the_diagonal_of_an_outside_table(tmp_path):
     assert counted(prepared, "outside.all") == {("ruby", "ruby"): 9, ("ruby", "rails"): 4}
 
 
-def test_candidates_are_tags_and_terms_as_spelt_less_everyday_words(tmp_path):
-    posts = [("The VPN's login can fail.", ["VPN", "can", "s", "file", "Single Sign-On"])]
+def test_candidates_are_tags_and_defined_names_as_spelt_less_function_words(tmp_path):
+    posts = [("The VPN's login can fail.", ["VPN", "can", "s", "the", "Single Sign-On"])]
     prepared = prepare(corpus(tmp_path, posts, {"Service Desk": "Where tickets go."}))
     assert prepared.vocabulary.answers == ["Service Desk", "Single Sign-On", "VPN"]
 
@@ -131,7 +131,7 @@ def test_a_truncated_file_in_the_cache_is_made_again(tmp_path, pattern):
 def test_any_number_of_workers_or_of_concurrent_runs_prepare_the_same_data(toy, tmp_path):
     data = DataConfig(**toy, words=1234)
     with parallel.processes(2) as map_parts:
-        build(data, tmp_path / "two", map_parts)
+        build(data, True, tmp_path / "two", map_parts)
     with parallel.threads(3) as map_runs:
         checksums = {prepared.summary.checksum for prepared in map_runs(prepare, [data] * 3)}
     assert checksums == {Prepared(tmp_path / "two").summary.checksum}

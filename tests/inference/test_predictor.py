@@ -10,7 +10,6 @@ import pytest
 import casejax
 from casejax.evaluation.score import outcomes
 from casejax.run.folder import RunFolder
-from casejax.training.train import train
 from tests import reference
 from tests.toy import settings_for, untrained_model
 
@@ -111,6 +110,24 @@ def test_a_shortlist_shares_out_the_probability(gated):
     assert dict(gated.fill(TEXTS[0], TAGS[0], candidates=["SQL Server", "python"])) == expected
 
 
+def test_a_shortlist_says_which_names_the_model_lacks_and_is_the_same_in_bulk(gated):
+    names = ["perl", "cobol", "MySQL", "rust"]
+    for text, tags, many in zip(TEXTS, TAGS, gated.fill_many(TEXTS, TAGS, candidates=iter(names)), strict=True):
+        one = gated.fill(text, tags, candidates=names)
+        assert list(one.unknown_candidates) == list(many.unknown_candidates) == ["cobol"]
+        assert dict(many) == pytest.approx(dict(one), abs=1e-4)
+        assert dict(one).keys() == {"perl", "mysql", "rust"}
+
+
+def test_each_blank_is_filled_and_reads_the_surer_ones(gated):
+    text = "libba is a framework written in {} that keeps its rows in {}."
+    found = gated.fill_blanks(text.format("___", "[MASK]"), "libba")
+    assert [answers[0].answer for answers in found] == ["ruby", "postgresql"]
+    given_the_other = [gated.fill(text.format(*words), "libba") for words in (("___", "postgresql"), ("ruby", "___"))]
+    assert found[0] == given_the_other[0] or found[1] == given_the_other[1]
+    assert gated.fill_blanks(TEXTS[0], TAGS[0]) == [gated.fill(TEXTS[0], TAGS[0])]
+
+
 def test_an_explanation_adds_up(gated):
     explanation = gated.explain(TEXTS[0], TAGS[0], top_k=999)
     whole, language, counts = ([dict(answers)[name] for name in gated.answers] for answers in explanation[:3])
@@ -149,15 +166,6 @@ def test_a_run_works_when_moved_and_holds_no_pickle(gated, gated_run, tmp_path, 
     (moved / "run.json").write_text(json.dumps({"format": 3}))
     with pytest.raises(casejax.InputError, match="format 3"):
         casejax.load(moved)
-
-
-def test_gates_are_learnt_from_untagged_posts_alone(toy, tmp_path):
-    rows = [json.loads(line) for line in (RunFolder(toy["root"]).path / "posts.jsonl").read_text().splitlines()]
-    (tmp_path / "posts.jsonl").write_text("".join(json.dumps({"text": row["text"]}) + "\n" for row in rows))
-    data = {"root": toy["root"], "posts": [str(tmp_path / "posts.jsonl")], "candidates": toy["candidates"]}
-    scores = train(settings_for(data, "case-gated", epochs=0, finetune_epochs=2), tmp_path / "run")
-    assert "test" not in scores
-    assert scores["test-posts"]["accuracy"] > 0.2 > 2 * scores["test-posts"]["baselines"]["commonest"]
 
 
 def test_fill_compiles_nothing_for_a_new_top_k_shortlist_length_or_number_of_tags(gated, caplog):

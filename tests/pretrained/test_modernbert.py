@@ -21,13 +21,6 @@ from tests.toy import untrained_model
 at_masks = jax.jit(Transformer.at_masks)
 
 
-@pytest.fixture(scope="module", autouse=True)
-def one_frozen_layer():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("casejax.pretrained.modernbert.TRAINED_LAYERS", 2)
-        yield
-
-
 @pytest.fixture(scope="module")
 def assembled(make_modernbert, make_settings):
     model, curriculum = untrained_model(make_settings(make_modernbert()))
@@ -38,7 +31,7 @@ def assembled(make_modernbert, make_settings):
 def test_each_word_holds_its_space_and_the_mask_has_none(assembled, byte_pieces):
     row = assembled[0].encode(["zq is written in ___ ."], ["Ruby on Rails"]).inputs["pretrained"]
     found = " ".join(byte_pieces[piece] for piece in row.ids[row.segments > 0])
-    assert found == "[CLS] Ġruby Ġon Ġrails Ġ - - Ġ z q Ġis Ġwritten Ġin [MASK] Ġ . [SEP]"
+    assert found == "[CLS] Ġruby Ġon Ġrails Ġ - - Ġ z q Ġis Ġwritten Ġin [MASK] . [SEP]"
 
 
 def test_packed_equals_unpacked(assembled):

@@ -1,3 +1,4 @@
+import collections
 import itertools
 
 import pytest
@@ -5,6 +6,9 @@ import pytest
 from casejax.config import DataConfig
 from casejax.sources.read import read_material
 from casejax.sources.spool import read_part
+
+Read = collections.namedtuple("Read", "thread tags text")
+"""A post less its id, which differs between formats."""
 
 
 @pytest.fixture
@@ -26,6 +30,6 @@ def read(tmp_path):
     def read(map_parts=map, **keys):
         spool = tmp_path / ".spool" / str(next(numbers))
         material = read_material(DataConfig(root=str(tmp_path), **keys), spool, map_parts)
-        return material, [post for part in material.parts for post in read_part(part)]
+        return material, [Read(*post[:3]) for part in material.parts for post in read_part(part)]
 
     return read

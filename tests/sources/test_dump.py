@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from casejax.errors import InputError
 from casejax.sources import files, xml_rows
+from casejax.sources.spool import read_part
 from tests.sources.writers import delimited, pack
 
 POSTS = [
@@ -135,3 +136,13 @@ def test_a_dump_and_its_tables_as_csv_give_the_same_posts(write, read):
     posts = read(posts=("Comments.csv", "Posts.csv"))[1]
     assert sorted(post for post in posts if post.tags) == EXPECTED
     assert sorted(post.text for post in posts if not post.tags) == ["Lost", "Orphan"]
+
+
+def test_a_post_has_its_own_id_and_a_comment_that_of_its_post(write, read):
+    question, answer = 'Id="1" PostTypeId="1" Title="Why?"', 'Id="2" PostTypeId="2" ParentId="1" Body="So."'
+    write("site/Posts.xml", f"<posts><row {question}/><row {answer}/></posts>")
+    write("site/Comments.xml", '<comments><row Id="7" PostId="2" Text="Thanks."/></comments>')
+    write("jira.csv", "Issue key,Summary\nOPS-4,No mail\n,No paper\n")
+    posts = [post for part in read(site="site", posts=("jira.csv",))[0].parts for post in read_part(part)]
+    ids = {"Why?": "1", "So.": "2", "Thanks.": "2", "No mail": "OPS-4", "No paper": "jira.csv:3"}
+    assert {post.text: post.id for post in posts} == ids

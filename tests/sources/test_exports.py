@@ -180,11 +180,11 @@ def test_posts_come_back_from_every_format(
 def test_prepare_shows_how_it_read_each_file(write, capsys):
     tickets = "".join(f"Case {n},Open,vpn,mail,The vpn drops mail number {n}.\n" for n in range(300))
     path = str(write("t.csv", "Summary,Status,Labels,Labels,Description\n" + tickets))
-    run(["prepare", "--data.posts", path, "--model.name", "cc"])
+    run(["prepare", "--data.posts", path, "--model.name", "cc", "--data.terms", "0"])
     shown = " ".join(capsys.readouterr().out.split())
     assert "used Summary as title; Description as body; Labels, Labels as tags ignored Status" in shown
     assert "sentence The vpn drops mail number 0. tags: vpn, mail; mentions: vpn, mail" in shown
-    run(["prepare", "--json", "--data.posts", path, "--model.name", "cc"])
+    run(["prepare", "--json", "--data.posts", path, "--model.name", "cc", "--data.terms", "0"])
     report = json.loads(capsys.readouterr().out)
     assert report["rows"] == {path: {"kept": 300}}
     assert report["samples"][path][0]["mentions"] == ["vpn", "mail"]

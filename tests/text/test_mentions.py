@@ -5,11 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from casejax.data.vocabulary import Stored, Vocabulary, choose_words
+from casejax.data.entities import Entities
+from casejax.data.vocabulary import Vocabulary
+from casejax.data.words import choose_words
+from casejax.text.language import everyday_words
 from casejax.text.mentions import Lexicon, build_lexicon
 from casejax.text.tokens import FIRST_RULES
 
+EVERYDAY = frozenset(everyday_words("en"))
 LEXICON = build_lexicon(
+    everyday=EVERYDAY,
     candidates=[
         "ruby",
         "ruby-on-rails",
@@ -77,7 +82,7 @@ NAMES = [
     "up",
     ".net",
 ]
-SPELLINGS = build_lexicon(NAMES, ["python-requests", "www.example.org"], {}).spellings
+SPELLINGS = build_lexicon(NAMES, ["python-requests", "www.example.org"], {}, EVERYDAY).spellings
 
 
 @pytest.mark.parametrize(
@@ -96,7 +101,7 @@ SPELLINGS = build_lexicon(NAMES, ["python-requests", "www.example.org"], {}).spe
     ],
 )
 def test_what_the_newest_rules_changed(text, newest, first):
-    assert Lexicon(SPELLINGS).tokens(text) == newest.split()
+    assert Lexicon(SPELLINGS, everyday=EVERYDAY).tokens(text) == newest.split()
     assert Lexicon(SPELLINGS, FIRST_RULES).tokens(text) == first.split()
 
 
@@ -110,11 +115,11 @@ def test_what_the_newest_rules_changed(text, newest, first):
     ],
 )
 def test_entities_and_ordinary_words_stay_whole(text):
-    assert Lexicon(SPELLINGS).tokens(text) == text.lower().split()
+    assert Lexicon(SPELLINGS, everyday=EVERYDAY).tokens(text) == text.lower().split()
 
 
 def test_other_spellings_of_a_name():
-    assert Lexicon(SPELLINGS).tokens("NodeJS, Node JS, Vue.js, Işık, IŞIK") == [
+    assert Lexicon(SPELLINGS, everyday=EVERYDAY).tokens("NodeJS, Node JS, Vue.js, Işık, IŞIK") == [
         "node.js",
         "node.js",
         "vuejs",
@@ -124,10 +129,10 @@ def test_other_spellings_of_a_name():
 
 
 def test_a_saved_vocabulary_keeps_its_rules(tmp_path):
-    words = choose_words(Counter(), ["python"], [], 10)
-    rest = {"answers": ["python"], "spellings": {"python": "python"}, "has_questions": False, "tag_slots": 5}
-    Vocabulary(Stored(**words, **rest)).save(tmp_path / "new.json")
-    del words["rules"]
-    (tmp_path / "old.json").write_text(json.dumps(words | rest))
+    entities = Entities(Lexicon({"python": "python"}), {"python": "python"}, set(), "en", frozenset(), {})
+    Vocabulary(choose_words(Counter(), entities, 10, has_questions=False, tag_slots=5)).save(tmp_path / "new.json")
+    saved = json.loads((tmp_path / "new.json").read_text())
+    del saved["rules"]
+    (tmp_path / "old.json").write_text(json.dumps(saved))
     assert Vocabulary.load(tmp_path / "new.json").lexicon.tokens("Python-based") == ["python", "based"]
     assert Vocabulary.load(tmp_path / "old.json").lexicon.tokens("Python-based") == ["python-based"]

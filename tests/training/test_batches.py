@@ -67,7 +67,7 @@ def test_the_train_steps_loss_and_gradients_are_autodiffs_of_one_example_for_eac
     model, curriculum, shards = setup
     packed, clozes = shards[0], curriculum.prepared.clozes
     assert len(set(clozes.blanks[packed.ids] - clozes.before[packed.ids])) < packed.weights.sum()
-    apart = model._batch(context_of(clozes, packed.ids, model.vocabulary)).replace(lookups=packed.batch.lookups)
+    apart = model.collate(context_of(clozes, packed.ids, model.vocabulary)).replace(lookups=packed.batch.lookups)
 
     def as_trained(params):
         params, tables = for_training((params, model.tables), "float32")

@@ -66,14 +66,14 @@ def test_kill_9_while_preparing_saving_and_training_changes_nothing(settings, un
     command = "train", "--out", tmp_path / "run", *flags(settings)
     first_stage = [record["step"] for record in read_metrics(uninterrupted) if record["stage"] == stages.POSTS]
     sealed = f"run/checkpoints/{first_stage[-1]:09}/checksums.json"
-    for moment in "cache/prepared/.draft-*", "run/checkpoints/*tmp*", sealed:
+    for moments in ["cache/prepared/.draft-*"], [sealed, "run/checkpoints/*tmp*"]:
         process = start(*command, "--train.checkpoint_seconds", 0, CASEJAX_CACHE=str(tmp_path / "cache"))
-        wait_for(tmp_path, moment, process)
-        if moment.endswith("json"):
-            with pytest.raises(InputError, match="another process"):
-                train(settings, tmp_path / "run")
+        for moment in moments:
+            wait_for(tmp_path, moment, process)
         process.kill()
         finish(process, -signal.SIGKILL)
+    with RunFolder(tmp_path / "run").locked(), pytest.raises(InputError, match="another process"):
+        train(settings, tmp_path / "run")
     _, log = finish(start(*command, CASEJAX_CACHE=str(tmp_path / "cache")))
     assert "carrying on from step" in log
     assert "training on 1 x cpu, in float32" in log
@@ -118,7 +118,8 @@ def test_a_full_disk_keeps_the_last_good_state(settings, stopped, tmp_path):
     before = Checkpoints(run).restore()[0]
 
     no_room = "sh", "-c", 'ulimit -f 16 && exec "$@"', "sh"
-    process = start("train", "--out", run, *flags(settings), prefix=no_room, JAX_ENABLE_COMPILATION_CACHE="false")
+    read_programs_only = {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "999"}
+    process = start("train", "--out", run, *flags(settings), prefix=no_room, **read_programs_only)
     _, log = finish(process, 1)
     assert os.strerror(errno.EFBIG) in log
     assert "is intact" in log

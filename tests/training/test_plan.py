@@ -8,7 +8,6 @@ import pytest
 import casejax
 from casejax.config import ModelConfig, TrainConfig, merge
 from casejax.run.metrics import read_metrics
-from casejax.systems import recipes
 from casejax.training.plan import check_can_learn, plan
 from tests.toy import settings_for, untrained_model
 
@@ -23,6 +22,7 @@ from tests.toy import settings_for, untrained_model
         ("case-gated", "train.finetune_mix", 0.5, "train.finetune_posts"),
         ("case-gated", "model.prior_floor", 0.5, "set model.name to case-cc"),
         ("case-gated", "data.fold", 1, "data.folds"),
+        ("case-gated", "data.terms", 50, "those of data.candidates"),
         ("bigru", "model.documents", 5, "no search stage"),
         ("window", "model.encoder", "cbigru", "has its own"),
         ("cc", "model.units", 7, "no recurrent"),
@@ -48,7 +48,7 @@ def test_every_key_is_idle_for_a_system_that_heeds_nothing(toy):
     keys = {f"model.{field.name}" for field in msgspec.structs.fields(ModelConfig)}
     keys |= {f"train.{field.name}" for field in msgspec.structs.fields(TrainConfig)}
     idle = plan({"data": toy, "model": {"name": "3-gram"}}).idle
-    assert keys - idle.keys() == {"model.name", "model.without"}
+    assert keys - idle.keys() == {"model.name", "model.without", "train.refit"}
 
 
 def test_a_setting_that_says_what_happens_anyway_is_accepted(toy):
@@ -100,9 +100,10 @@ def test_leaving_out_one_channel_changes_no_other(toy):
 
 
 def test_the_recipe_for_a_large_corpus_trains_in_two_stages_and_learns(toy, monkeypatch):
-    monkeypatch.setattr(recipes, "SMALL", 100)
-    monkeypatch.setattr(recipes, "MANY_QUESTIONS", 100)
-    monkeypatch.setattr("casejax.data.assemble._SMALL_CORPUS", 100)
+    for module in "systems.recipes", "data.assemble":
+        monkeypatch.setattr(f"casejax.{module}.SMALL_CORPUS", 100)
+    for module in "systems.recipes", "systems.channels":
+        monkeypatch.setattr(f"casejax.{module}.MANY_QUESTIONS", 100)
     sizes = {"units": 8, "word_size": 8, "readout": 16}
     model = casejax.train({"data": toy | {"words": 999}, "model": sizes, "train": {"batch_size": 64}}, verbose=False)
     epochs = [record["stage"] for record in read_metrics(model.run.path) if "dev" in record]

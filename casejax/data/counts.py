@@ -12,7 +12,7 @@ from casejax.data.vocabulary import RELATED, UNKNOWN, Vocabulary
 from casejax.sources.records import PairCounts
 
 _ANSWER_BITS = 20
-_COOCCURRING = "entities", "topics", "words"
+_COOCCURRING = "entities", "topics", "words", "telling"
 """The kinds of keys under which the gated model counts co-occurrence."""
 
 

@@ -48,6 +48,11 @@ def topics(context: Context) -> np.ndarray:
     return np.hstack([entities(context), keys_of(context, "parts")])
 
 
+def telling(context: Context) -> np.ndarray:
+    """Its tags, and the rarest words of its sentence, whether or not they are entities."""
+    return np.hstack([context.tags, _rarest(context, context.vocabulary.telling_rarity, 10)])
+
+
 def _from_head(find: Callable[[str, Vocabulary], Iterator[int]], width: int, context: Context) -> np.ndarray:
     heads = context.tags[:, 0]
     heads, places = np.unique(heads, return_inverse=True) if len(heads) > 1 else (heads, slice(None))
@@ -132,6 +137,7 @@ KEYS: dict[str, Callable[[Context], np.ndarray]] = {
     "context": tags_or_mentions,
     "entities": entities,
     "topics": topics,
+    "telling": telling,
     "mentions": lambda context: _rarest(context, context.vocabulary.entity_rarity, 4),
     "words": lambda context: _rarest(context, context.vocabulary.content_rarity, 6),
     "answers": lambda context: _rarest(context, context.vocabulary.answer_rarity, 6),

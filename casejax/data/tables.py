@@ -11,6 +11,8 @@ from casejax.model.batch import Lookup
 from casejax.model.gated import Constants, answer_weights
 from casejax.model.sparse import Channel, Tables, lay_out_table
 
+LIFTS = "updates.lifts"
+"""The one table that holds no counts: the gated model reads its cells as they are."""
 _KEY_BITS = 48
 _SMALL_KEYS = 2**20
 
@@ -29,13 +31,12 @@ class TableIndex:
             weights |= _answer_weights(tables, answers, constants)
             sizes = [len(table.keys) for table in tables.values()]
             first_rows |= dict(zip(tables, np.cumsum(sizes) - sizes, strict=True))
+            cells = [_counts_and_values(name, table, weights[name], constants) for name, table in tables.items()]
             stacks[stack] = lay_out_table(
                 np.cumsum(np.concatenate([[0], *(table.answers.lengths for table in tables.values())])),
                 answers=np.concatenate([table.answers.items for table in tables.values()]),
-                counts=np.concatenate([table.counts for table in tables.values()]),
-                values=np.concatenate(
-                    [each.counts * weights[name][each.answers.items] for name, each in tables.items()]
-                ),
+                counts=np.concatenate([counts for counts, _ in cells]),
+                values=np.concatenate([values for _, values in cells]),
                 size=answers,
             )
         self._rows = _RowFinder({name: counts[name].keys for name in first_rows}, first_rows)
@@ -93,11 +94,21 @@ def by_stack(channels: Sequence[Channel]) -> dict[str, list[Channel]]:
     return stacks
 
 
+def _counts_and_values(
+    name: str, table: Counts, answer_weights: np.ndarray, constants: Constants | None
+) -> tuple[np.ndarray, np.ndarray]:
+    if name == LIFTS and constants:
+        # A row is divided by its total count plus the smoothing. Here that total is one, and the division is undone.
+        lengths = table.answers.lengths
+        return 1 / np.repeat(lengths, lengths), table.counts * (1 + constants.smoothing)
+    return table.counts, table.counts * answer_weights[table.answers.items]
+
+
 def _answer_weights(tables: Mapping[str, Counts], answers: int, constants: Constants | None) -> dict[str, np.ndarray]:
     """For each table of one stack."""
     if constants is None:
         return dict.fromkeys(tables, np.ones(answers, np.float32))
     counts = {name: np.bincount(table.answers.items, table.counts, answers) for name, table in tables.items()}
     if not constants.rarity_by_table:
-        counts = dict.fromkeys(counts, np.sum(list(counts.values()), axis=0))
+        counts = dict.fromkeys(counts, sum(by_answer for name, by_answer in counts.items() if name != LIFTS))
     return {name: answer_weights(by_answer, constants) for name, by_answer in counts.items()}

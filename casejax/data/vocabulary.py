@@ -78,6 +78,10 @@ class Vocabulary:
         return bool(self._is_entity[self.numbers.get(self.lexicon.entity(tag), -1)])
 
     @functools.cached_property
+    def telling_rarity(self) -> np.ndarray:
+        return np.maximum(self.entity_rarity, self.content_rarity)
+
+    @functools.cached_property
     def initials(self) -> np.ndarray:
         return np.array([ord(word[:1] or "\0") for word in self.words] + [0], np.int64)
 

@@ -13,7 +13,7 @@ from casejax.text.tokens import NEWEST_RULES
 
 _MOST_WORDS = 100_000
 _RARE = 3
-_CONTENT_COUNT, _CONTENT_COUNT_IN_UPDATE = 5, 2
+_CONTENT_COUNT, _CONTENT_COUNT_IN_UPDATE = 5, 1
 
 
 def choose_words(counts: Counter[str], entities: Entities, most: int, has_questions: bool, tag_slots: int) -> Stored:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _TAG_SCORE = 2.0
 """What it adds to BM25 that a sentence's post has one of the question's tags: about as much as a common word."""
-_QUESTION_FACTOR = 0.6
+_QUESTION_FACTOR = 0.5
 """A sentence that asks something is less support than one that says it."""
 _TRIED_FOR_EACH = 20
 """Many of the best sentences may repeat one another."""

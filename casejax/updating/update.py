@@ -21,6 +21,7 @@ from casejax.errors import InputError
 from casejax.evaluation.score import score_splits
 from casejax.evaluation.splits import Splits
 from casejax.inference.predictor import Predictor
+from casejax.model.gated import Gated
 from casejax.run.description import Description
 from casejax.run.folder import FINGERPRINTS, QUESTIONS, SOURCES, RunFolder
 from casejax.run.outputs import check_new_run, new_run
@@ -29,6 +30,7 @@ from casejax.search.sources import Corpus
 from casejax.sources.read import input_files
 from casejax.support.files import files_under, write_json
 from casejax.support.progress import log
+from casejax.updating import lifts
 from casejax.updating.new_answers import with_new_answers
 
 
@@ -42,7 +44,7 @@ def update(older: Predictor, run: RunFolder, data: dict[str, Any], target: RunFo
     cache_folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache_folder()) as scratch:
         additions = _prepare(older, run, data, Path(scratch))
-        tables = _tables(run, additions)
+        tables = _tables(run, additions, older)
         model = _model(older, additions, tables, description)
         splits = _still_unseen(run.questions(), additions)
         _log(additions, older)
@@ -52,7 +54,7 @@ def update(older: Predictor, run: RunFolder, data: dict[str, Any], target: RunFo
             scores = earlier_scores(run, "an update")
         files = contents | _write_files(run, additions, tables, splits)
         with new_run(target) as saved:
-            saved.start(_describe(description, additions), files)
+            saved.start(_describe(description, additions, model), files)
             saved.finish(model.params, scores | {"seconds": round(time.monotonic() - began, 1)})
 
 
@@ -66,21 +68,25 @@ def _prepare(model: Predictor, run: RunFolder, given: dict[str, Any], folder: Pa
     return Prepared(folder)
 
 
-def _tables(run: RunFolder, additions: Prepared) -> dict[str, Counts]:
+def _tables(run: RunFolder, additions: Prepared, older: Predictor) -> dict[str, Counts]:
     """Those of posts are added to, and those of spelling are made again. The others stay."""
-    names = {channel.table for channel in run.description().channels}
+    names = {channel.table for channel in older.channels}
     new = additions.counts(name for name in names if name.startswith(("posts.", "spelling.")))
+    if older.blueprint.has_gates:
+        new[lifts.CHANNEL.table] = lifts.lifts(additions, older.vocabulary, run.description().mentions)
     tables = {name: run.counts(name) for name in names if not name.startswith("spelling.")}
     return tables | {name: added([tables[name], table]) if name in tables else table for name, table in new.items()}
 
 
 def _model(older: Predictor, additions: Prepared, tables: dict[str, Counts], description: Description) -> Predictor:
-    vocabulary = additions.vocabulary
+    vocabulary, channels, params = additions.vocabulary, older.blueprint.channels, older.params
+    if isinstance(params, Gated) and lifts.CHANNEL not in channels:
+        channels, params = (*channels, lifts.CHANNEL), lifts.with_gate(params)
     collators = {name: copy.copy(collator) for name, collator in older.collators.items()}
     for collator in collators.values():
         collator.vocabulary = vocabulary
-    blueprint = dataclasses.replace(older.blueprint, vocabulary=vocabulary, collators=collators)
-    return with_new_answers(blueprint, blueprint.index_tables(tables), older.params, additions, description.mentions)
+    blueprint = dataclasses.replace(older.blueprint, vocabulary=vocabulary, collators=collators, channels=channels)
+    return with_new_answers(blueprint, blueprint.index_tables(tables), params, additions, description.mentions)
 
 
 def _still_unseen(splits: Splits, additions: Prepared) -> Splits:
@@ -125,12 +131,13 @@ def _write_files(run: RunFolder, additions: Prepared, tables: dict[str, Counts],
     return {path.relative_to(folder).as_posix(): path for path in files_under(folder)}
 
 
-def _describe(older: Description, additions: Prepared) -> Description:
+def _describe(older: Description, additions: Prepared, model: Predictor) -> Description:
     mentions = np.array(additions.summary.mentions)
     mentions[: len(older.mentions)] += older.mentions
     return msgspec.structs.replace(
         older,
         data_checksum=f"{older.data_checksum}+{additions.summary.checksum}",
+        channels=model.blueprint.channels,
         mentions=mentions.tolist(),
         tag_uses=dict(Counter(older.tag_uses) + Counter(additions.tag_uses())),
     )

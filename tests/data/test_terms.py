@@ -25,7 +25,7 @@ def test_names_and_phrases_are_terms_as_usually_spelt_and_verbs_adverbs_and_frag
     vocabulary = prepared.vocabulary
     terms = {vocabulary.answers[place] for place in vocabulary.stored.terms}
     assert terms >= {*pub.GRAINS.values(), *pub.ORIGINS.values(), "Pale Ale", "cider"}
-    assert terms.isdisjoint([*pub.GRAINS, *pub.ADVERBS, *pub.VERBS, "doesn", "matter"])
+    assert terms & {*pub.GRAINS, *pub.ADVERBS, *pub.VERBS, "doesn", "matter"} == set()
     assert vocabulary.answer("pale ales") == vocabulary.answer("Pale Ale")
 
 

@@ -14,7 +14,7 @@ TEXT = "In 1710 the stout came out of ___."
 @pytest.fixture(scope="module")
 def model():
     posts = [
-        {"id": 7.0, "text": "I wonder. Is Rauchbier smoked over <b>beechwood</b>?", "tags": ["rauchbier"]},
+        {"id": 7.0, "text": "Really? Is Rauchbier smoked over <b>beechwood</b>?", "tags": ["rauchbier"]},
         {"id": 9, "text": "Yes! A Rauchbier is smoked over beechwood, e.g. in Bamberg. Enjoy.", "tags": ["rauchbier"]},
         {"text": "My table is of beechwood.", "tags": ["stout"]},
         {"text": "Hello. My table is of beechwood.", "tags": ["stout"]},

@@ -65,7 +65,7 @@ def test_every_line_of_text_is_a_row(write):
     assert [line for line, _ in rows] == [1, 2, 4, 5, 6]
     assert [rows[at][1].text for at in (0, 2, 4)] == ["Pick a ___.", "Ask the ___, question, answer", "Use <mask>"]
     assert "has no blank" in rows[1][1]
-    assert "has 2 blanks" in rows[3][1]
+    assert rows[3][1].text == "___ or <mask>"
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from casejax.inference.predictor import Predictor, check_top_k
 from casejax.model.case import Prior
 from casejax.run.folder import SOURCES, RunFolder
 from casejax.run.loading import load_parts
-from casejax.run.sharing import on_every_host, temporary_run
+from casejax.run.temporary import on_every_host, temporary_run
 from casejax.search.sources import Source, Sources
 from casejax.sources.records import Question
 from casejax.support.fetching import input_file

@@ -82,7 +82,9 @@ class NgramModel(Collator):
     levels: list[Level] = dataclasses.field(default_factory=list)
 
     def write_files(self, config: Config, prepared: "Prepared", folder: Path) -> None:
-        for length, level in enumerate(estimate(*prepared.post_tokens(), self.order, self.vocabulary.answer_of)):
+        sentences = prepared.post_sentences()[0]
+        levels = estimate(sentences.items, sentences.lengths, self.order, self.vocabulary.answer_of)
+        for length, level in enumerate(levels):
             arrays: dict[str, Any] = level._asdict() | {"starts": level.answers.starts, "answers": level.answers.items}
             np.savez(folder / f"histories-{length}.npz", **arrays)
 

@@ -15,7 +15,7 @@ from casejax.evaluation.metrics import Outcomes
 from casejax.evaluation.splits import MEASURED
 from casejax.run.folder import RunFolder
 from casejax.run.outputs import check_output
-from casejax.run.sharing import on_every_host
+from casejax.run.temporary import on_every_host
 from casejax.sources.records import Question
 from casejax.support.files import user_path
 from casejax.support.progress import log
@@ -67,7 +67,8 @@ def _print(scores: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(scores)
         return
-    by_answer = {_ANSWER_ROWS[key]: row for key, row in scores.get("by_answer", {}).items()}
+    rows = scores.get("by_answer", {})
+    by_answer = {title: rows[key] for key, title in _ANSWER_ROWS.items() if key in rows}
     beside = {name: scores[key] for name, key in (BESIDE | {"not trained on": "unseen"}).items() if key in scores}
     note = {MEASURED: scores[MEASURED]} if MEASURED in scores else {}
     print_scores({scores["split"]: scores, **by_answer, **beside, **note, "headline": scores["split"]})

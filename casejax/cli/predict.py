@@ -52,7 +52,12 @@ def _check(arguments: argparse.Namespace) -> None:
         raise InputError(f"--sources is {arguments.sources}: give 1 or more, or leave it out")
     check_top_k(arguments.top_k)
     if arguments.text is not None:
-        split_at_blanks(arguments.text)
+        _check_blanks(arguments.text, arguments.explain)
+
+
+def _check_blanks(text: str, explain: bool) -> None:
+    if len(split_at_blanks(text)) > 2 and explain:
+        raise InputError("--explain takes a sentence with one blank")
 
 
 def _tags(words: Iterable[str]) -> tuple[str, ...]:
@@ -81,6 +86,7 @@ def _prompt(asking: Asking, tags: tuple[str, ...], arguments: argparse.Namespace
 
 
 def _answer(asking: Asking, question: Question, arguments: argparse.Namespace) -> None:
+    _check_blanks(question.text, arguments.explain)
     blanks = asking.fill(question)
     if blanks[0].unknown_tags:
         log.info("tags that the model does not know: %s", ", ".join(blanks[0].unknown_tags))

@@ -39,7 +39,7 @@ class Assembler:
         numbers = vocabulary.number(words)[0]
         numbers[numbers >= len(vocabulary.words)] = UNKNOWN
         tokens = numbers[part.tokens[np.repeat(kept, part.lengths)]]
-        tokens, lengths, originals, may_be_blank = self._phrases.with_split_copies(tokens, part.lengths[kept])
+        tokens, lengths, originals, may_be_blank = self._phrases.readings(tokens, part.lengths[kept])
         posts = part.posts[kept][originals]
         ends = np.cumsum(lengths, dtype=np.int64)
         blanks = (may_be_blank & (vocabulary.answer_of[tokens] >= 0)).nonzero()[0]
@@ -51,6 +51,7 @@ class Assembler:
             self._threads.append(part.thread_hashes[posts[sentences]])
         tags[np.bincount(posts, minlength=len(tags)) == 0] = 0  # a held-out post's tags are not trained on either
         self.writer.append(sentence_lengths=lengths, sentence_posts=posts + self.size("post_tags"), post_tags=tags)
+        self.writer.append(is_first_reading=np.diff(originals, prepend=-1) > 0)
         kinds = np.full(len(blanks), Kind.POST)
         self._append(tokens, blanks, lengths[sentences] - after - 1, after, tags[posts[sentences]], kinds)
 

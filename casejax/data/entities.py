@@ -23,6 +23,7 @@ class Entities(NamedTuple):
     answers: dict[str, str]
     """From each answer to its spelling: the user's, or for a term the corpus's."""
     tags: set[str]
+    """In a run's vocabulary, every answer counts as one too."""
     language: str
     terms: frozenset[str]
     phrases: dict[str, list[str]]

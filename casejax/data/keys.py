@@ -11,7 +11,7 @@ from casejax.data.vocabulary import Vocabulary
 from casejax.model.kinds import Kind
 
 _WORD_BITS = 20
-_LETTER_BITS = 9
+_LETTER_BITS, _LONGEST_ACRONYM = 9, 4
 _PART = re.compile(r"[^\W\d_]+[+#]*")
 
 
@@ -99,11 +99,37 @@ def letters_key(letters: str) -> int:
     return sum(ord(letter) % 2**_LETTER_BITS << _LETTER_BITS * place for place, letter in enumerate(reversed(letters)))
 
 
+def acronyms(context: Context) -> np.ndarray:
+    """The `letters_key` of each acronym of two to four letters that the words before the blank spell.
+
+    A token such as `windows-identity` gives a letter for each of its parts.
+    """
+    words, places = np.unique(context.sides[:, 0, :_LONGEST_ACRONYM], return_inverse=True)
+    found = np.array([_initials_of(context.spelling(word)) for word in words.tolist()], np.int64).reshape(-1, 2)
+    letters, sizes = found[places.reshape(-1, _LONGEST_ACRONYM)].transpose(2, 0, 1)
+    lengths = np.cumsum(sizes, axis=1)
+    keys = np.cumsum(letters << _LETTER_BITS * np.minimum(lengths - sizes, _LONGEST_ACRONYM), axis=1)
+    return keys * ((sizes > 0) & (lengths >= 2) & (lengths <= _LONGEST_ACRONYM))
+
+
+@functools.lru_cache(2**17)
+def _initials_of(token: str) -> tuple[int, int]:
+    """Their `letters_key`, and their number."""
+    letters = "".join(part[:1] for part in token.split("-"))
+    return letters_key(letters[:_LONGEST_ACRONYM]), len(letters)
+
+
 def initials(context: Context) -> np.ndarray:
-    """The `letters_key` of the initials of the two, three and four words before the blank."""
+    """As `acronyms`, with one letter for each token. Runs of format 1 look these up."""
     words = context.sides[:, 0, :4]
     letters = context.vocabulary.initials.take(words, mode="clip") % 2**_LETTER_BITS
     return (np.cumsum(letters << _LETTER_BITS * np.arange(4), axis=1) * (letters > 0))[:, 1:]
+
+
+def neighbors(context: Context) -> np.ndarray:
+    """The token on each side of the blank, if it is an entity, as in a list of names."""
+    words = context.sides[:, :, 0]
+    return words * (context.vocabulary.entity_rarity.take(words, mode="clip") > 0)
 
 
 def related(context: Context) -> np.ndarray:
@@ -143,7 +169,9 @@ KEYS: dict[str, Callable[[Context], np.ndarray]] = {
     "answers": lambda context: _rarest(context, context.vocabulary.answer_rarity, 6),
     "parts": functools.partial(_from_head, _known_parts, 3),
     "inside": functools.partial(_from_head, _answers_inside, 4),
+    "acronyms": acronyms,
     "initials": initials,
+    "neighbors": neighbors,
     "related": related,
     **NGRAMS,
 }

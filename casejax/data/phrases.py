@@ -12,15 +12,15 @@ from casejax.data.clozes import LONGEST_SIDE
 from casejax.data.vocabulary import UNKNOWN, Vocabulary
 
 
-class WithCopies(NamedTuple):
-    """Sentences, each followed by its copy if it has one."""
+class Readings(NamedTuple):
+    """Sentences. One that has a phrase is followed by its second reading, word by word."""
 
     tokens: np.ndarray
     lengths: np.ndarray
     originals: np.ndarray
     """Each sentence's place among those that were given."""
     may_be_blank: np.ndarray
-    """By token. In a copy, only the words of phrases may, so that no cloze is made twice."""
+    """By token. In a second reading, only the words of phrases may, so that no cloze is made twice."""
 
 
 class PhraseSplitter:
@@ -31,18 +31,18 @@ class PhraseSplitter:
             parts[vocabulary.numbers[phrase]] = [vocabulary.numbers.get(token, UNKNOWN) for token in tokens]
         self._sizes = np.array([*map(len, parts)])
         lengths = np.append(np.ones(self._words, int), self._sizes)
-        self._readings = Csr.of(lengths, np.array([*range(self._words), *(word for row in parts for word in row)]))
+        self._spelt_out = Csr.of(lengths, np.array([*range(self._words), *(word for row in parts for word in row)]))
         """Row w is word w itself. As many rows again have each word's parts."""
 
-    def with_split_copies(self, tokens: np.ndarray, lengths: np.ndarray) -> WithCopies:
+    def readings(self, tokens: np.ndarray, lengths: np.ndarray) -> Readings:
         split_lengths = np.bincount(np.repeat(np.arange(len(lengths)), lengths), self._sizes[tokens], len(lengths))
-        has_copy = (split_lengths > lengths) & (split_lengths <= LONGEST_SIDE)
-        if not has_copy.any():
-            return WithCopies(tokens, lengths, np.arange(len(lengths)), np.ones(len(tokens), bool))
-        originals = np.repeat(np.arange(len(lengths)), 1 + has_copy)
+        has_phrase = (split_lengths > lengths) & (split_lengths <= LONGEST_SIDE)
+        if not has_phrase.any():
+            return Readings(tokens, lengths, np.arange(len(lengths)), np.ones(len(tokens), bool))
+        originals = np.repeat(np.arange(len(lengths)), 1 + has_phrase)
         cells, sentences = Csr.of(lengths, tokens).cells(originals)
-        tokens, in_copy = tokens[cells], (np.diff(originals, prepend=-1) == 0)[sentences]
-        cells, sources = self._readings.cells(tokens + self._words * in_copy)
-        may_be_blank = (~in_copy | (self._sizes[tokens] > 1))[sources]
-        new_lengths = np.bincount(sentences[sources]).astype(lengths.dtype)
-        return WithCopies(self._readings.items[cells], new_lengths, originals, may_be_blank)
+        tokens, is_split = tokens[cells], (np.diff(originals, prepend=-1) == 0)[sentences]
+        cells, origins = self._spelt_out.cells(tokens + self._words * is_split)
+        may_be_blank = (~is_split | (self._sizes[tokens] > 1))[origins]
+        new_lengths = np.bincount(sentences[origins]).astype(lengths.dtype)
+        return Readings(self._spelt_out.items[cells], new_lengths, originals, may_be_blank)

@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from casejax.config import DataConfig, cache_folder
-from casejax.data.arrays import ArrayWriter, mapped
+from casejax.data.arrays import ArrayWriter, Csr, mapped
 from casejax.data.build import Summary, build
 from casejax.data.clozes import Clozes, context_of
 from casejax.data.counts import Counts, count, counted_keys, load_counts, save_counts, spelling_counts
@@ -26,7 +26,7 @@ from casejax.support import parallel
 from casejax.support.files import atomic_write, checksum, is_intact, seal
 from casejax.support.progress import log, progress
 
-_VERSION = 6
+_VERSION = 7
 """Raise it whenever a change to the code changes what is prepared."""
 _PARALLEL_BYTES = 5_000_000
 _KEY_CHUNK, _COUNT_CHUNK = 2**14, 2**18
@@ -125,10 +125,11 @@ class Prepared:
         uses = np.bincount(self.array("post_tags").ravel()).tolist()
         return {self.vocabulary.words[tag]: count for tag, count in enumerate(uses) if tag and count}
 
-    def post_tokens(self) -> tuple[np.ndarray, np.ndarray]:
-        """The tokens of the training posts, without the questions that follow them, and the sentences' lengths."""
-        lengths = self.array("sentence_lengths").astype(np.int64)
-        return self.array("tokens")[: lengths.sum()], lengths
+    def post_sentences(self, second_readings: bool = False) -> tuple[Csr, np.ndarray]:
+        """The tokens of the training posts' sentences, and each one's post. See `phrases` for second readings."""
+        lengths, posts = self.array("sentence_lengths").astype(np.int64), self.array("sentence_posts")
+        tokens, kept = self.array("tokens")[: lengths.sum()], self.array("is_first_reading") | second_readings
+        return Csr.of(lengths[kept], tokens[np.repeat(kept, lengths)]), posts[kept]
 
     def cached(self, name: str, make: Callable[[Path], object]) -> Path:
         """A folder inside this one, which `make` fills the first time that it is asked for."""

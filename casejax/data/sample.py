@@ -14,14 +14,15 @@ from casejax.text.language import likeliest_language
 from casejax.text.terms import find_terms
 from casejax.text.usage import Usage
 
-_PARTS = 4
+_SAMPLE_BYTES, _LONGEST_POST_STEP = 8_000_000, 4
 _POSTS_FOR_LANGUAGE, _CHARACTERS_FOR_LANGUAGE = 500, 500
 
 
 def sample_posts(parts: Sequence[Path]) -> list[Post]:
     """All of a small corpus. Of a large one, a few megabytes from all over it."""
-    every = -(-len(parts) // _PARTS)
-    return [post for part in parts[:: -(-every // _PARTS)] for post in read_part(part)[:: min(every, _PARTS)]]
+    every = -(-sum(part.stat().st_size for part in parts) // _SAMPLE_BYTES)
+    post_step = min(every, _LONGEST_POST_STEP)
+    return [post for part in parts[:: -(-every // post_step)] for post in read_part(part)[::post_step]]
 
 
 def language_of(posts: list[Post]) -> str:

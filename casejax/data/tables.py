@@ -110,5 +110,5 @@ def _answer_weights(tables: Mapping[str, Counts], answers: int, constants: Const
         return dict.fromkeys(tables, np.ones(answers, np.float32))
     counts = {name: np.bincount(table.answers.items, table.counts, answers) for name, table in tables.items()}
     if not constants.rarity_by_table:
-        counts = dict.fromkeys(counts, sum(by_answer for name, by_answer in counts.items() if name != LIFTS))
+        counts = dict.fromkeys(counts, np.sum([counts[name] for name in counts if name != LIFTS], axis=0))
     return {name: answer_weights(by_answer, constants) for name, by_answer in counts.items()}

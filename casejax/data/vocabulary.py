@@ -50,7 +50,7 @@ class Stored(msgspec.Struct):
     phrases: dict[str, list[str]] = {}
     """The tokens that make up each term of several words."""
     corpus_size: int = 0
-    """The tokens that were trained on."""
+    """The tokens that were trained on. Zero if that is not known, as in format 1."""
 
 
 class Vocabulary:

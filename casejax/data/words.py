@@ -13,7 +13,7 @@ from casejax.text.tokens import NEWEST_RULES
 
 _MOST_WORDS = 100_000
 _RARE = 3
-_CONTENT_COUNT, _CONTENT_COUNT_IN_UPDATE = 5, 1
+_CONTENT_COUNT = 5
 
 
 def choose_words(counts: Counter[str], entities: Entities, most: int, has_questions: bool, tag_slots: int) -> Stored:
@@ -52,13 +52,15 @@ def choose_words(counts: Counter[str], entities: Entities, most: int, has_questi
 
 def extend_words(older: Stored, counts: Counter[str], entities: Entities) -> Stored:
     """For an update. Older words and answers keep their numbers, which the tables' keys are made of."""
-    corpus_size, counts = older.corpus_size + counts.total(), _with_parts_of_phrases(counts, entities)
+    corpus_size = older.corpus_size + counts.total() if older.corpus_size else 0
+    counts = _with_parts_of_phrases(counts, entities)
     names = {*entities.tags, *entities.answers} - {*SPECIAL}
-    common = _commonest_first((word for word in counts if counts[word] >= _CONTENT_COUNT_IN_UPDATE), counts)
+    common = _commonest_first((word for word in counts if counts[word] > 1), counts)
     common = [word for word in common[:_MOST_WORDS] if word not in SPECIAL]
     words = older.words + _commonest_first({*common, *names} - {*older.words}, counts)
     numbers = dict(zip(words, itertools.count()))
-    content = _content_words(common, names, everyday_words(entities.language))
+    present = [word for word in counts if word in numbers and word not in SPECIAL]
+    content = _content_words(present, names, everyday_words(entities.language))
     return msgspec.structs.replace(
         older,
         words=words,

@@ -7,7 +7,7 @@ from casejax.data.holdout import ScoredQuestions
 from casejax.errors import InputError
 from casejax.evaluation.diagnose import diagnose
 from casejax.evaluation.metrics import Outcomes, summarise
-from casejax.evaluation.score import dev_metric, outcomes, score_splits, tags_and_terms
+from casejax.evaluation.score import among_tags, by_answer, dev_metric, outcomes, score_splits
 from casejax.evaluation.splits import MEASURED, SPLITS, headline_split, is_posts, unfinished
 from casejax.inference.predictor import Predictor
 from casejax.run.folder import RunFolder
@@ -74,8 +74,11 @@ def _evaluate(
 ) -> Evaluation:
     description = run.description()
     questions = unfinished(questions) if typing else questions
-    found = outcomes(model, questions, as_posts, description.commonest["posts" if as_posts else "questions"])
+    commonest = description.commonest["posts" if as_posts else "questions"]
+    found = outcomes(model, questions, as_posts, commonest)
     scores = summarise(found) | diagnose(model, description, questions, found.ranks, as_posts)
     if model.vocabulary.stored.terms:
-        scores["by_answer"] = tags_and_terms(model, questions, found, as_posts)
+        scores["by_answer"] = by_answer(model, questions, found)
+        if "tags" in scores["by_answer"]:
+            scores["by_answer"]["tags_as_shortlist"] = among_tags(model, questions, as_posts, commonest)
     return Evaluation(questions, as_posts, found, scores | {"split": name, "dev_metric": dev_metric(run.questions())})

@@ -38,20 +38,21 @@ def outcomes(
     return Outcomes(ranks, answers, np.nan_to_num(probabilities), groups, right == heads, right == entity(commonest))
 
 
-def tags_and_terms(model: Predictor, questions: Sequence[Question], found: Outcomes, as_posts: bool) -> dict[str, Any]:
-    """The scores of the questions whose answer is a tag, also with the tags as a shortlist; and those of the others."""
-    is_tag = np.ones(len(model.answers), bool)
-    is_tag[model.vocabulary.stored.terms] = False
-    has_tag = np.append(is_tag, False)[model.right_answers(questions)]
-    scores = {}
-    if has_tag.any():
-        with_tag = list(itertools.compress(questions, has_tag))
-        shortlisted = outcomes(model, with_tag, as_posts, among=is_tag.nonzero()[0])
-        scores["tags"] = summarise(found.of(has_tag))
-        scores["tags_as_shortlist"] = summarise(shortlisted._replace(is_commonest=found.is_commonest[has_tag]))
-    if not has_tag.all():
-        scores["terms"] = summarise(found.of(~has_tag))
-    return scores
+def by_answer(model: Predictor, questions: Sequence[Question], found: Outcomes) -> dict[str, Any]:
+    """The scores of the questions whose answer is a tag, and of the others."""
+    has_tag = np.isin(model.right_answers(questions), _tags(model))
+    parts = {"tags": has_tag, "terms": ~has_tag}
+    return {name: summarise(found.of(chosen)) for name, chosen in parts.items() if chosen.any()}
+
+
+def among_tags(model: Predictor, questions: Sequence[Question], as_posts: bool, commonest: str) -> dict[str, Any]:
+    """The scores of the questions whose answer is a tag, with the tags as a shortlist."""
+    with_tag = list(itertools.compress(questions, np.isin(model.right_answers(questions), _tags(model))))
+    return summarise(outcomes(model, with_tag, as_posts, commonest, among=_tags(model)))
+
+
+def _tags(model: Predictor) -> np.ndarray:
+    return np.setdiff1d(np.arange(len(model.answers)), model.vocabulary.stored.terms)
 
 
 def score_splits(model: Predictor, splits: Splits, commonest: Mapping[str, str]) -> dict[str, Any]:
@@ -60,7 +61,10 @@ def score_splits(model: Predictor, splits: Splits, commonest: Mapping[str, str])
     for name, questions in splits.items():
         if questions:
             source = "posts" if is_posts(name) else "questions"
-            scores[name] = summarise(outcomes(model, questions, is_posts(name), commonest[source]))
+            found = outcomes(model, questions, is_posts(name), commonest[source])
+            scores[name] = summarise(found)
+            if model.vocabulary.stored.terms:
+                scores[name]["by_answer"] = by_answer(model, questions, found)
     headline = headline_split(splits)
     return scores | {"headline": headline if headline in scores else None}
 

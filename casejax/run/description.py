@@ -11,6 +11,15 @@ from casejax.model.sparse import Channel
 FORMAT = 2
 
 
+class Trained(msgspec.Struct, frozen=True):
+    """How much of an updated run comes from its training."""
+
+    words: int
+    answers: int
+    clozes: int
+    corpus_size: int
+
+
 class Description(msgspec.Struct, frozen=True):
     format: int
     """That in which the run was saved."""
@@ -28,6 +37,8 @@ class Description(msgspec.Struct, frozen=True):
     """Each tag's training posts."""
     files: dict[str, str]
     """The manifest: the SHA-256 of each of the run's files, by its path. Format 1 has none."""
+    trained: Trained | None = None
+    """None until the first update."""
 
 
 def migrate(saved: dict[str, Any]) -> Description:

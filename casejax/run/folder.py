@@ -146,6 +146,7 @@ class RunFolder:
         description = self.description()
         names = ["vocabulary.json", QUESTIONS, *(f"tables/{each.table}.npz" for each in description.channels)]
         names += [name for name in ("encoders", FINGERPRINTS) if (self.path / name).exists()]
+        names += [name for name in description.files if name.startswith("tables/")]
         names += [SOURCES] if self.has_sources() else []
         found: dict[str, Path] = {}
         for name in dict.fromkeys(names):

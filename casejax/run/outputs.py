@@ -8,7 +8,7 @@ from pathlib import Path
 from casejax.errors import InputError
 from casejax.run.folder import DESCRIPTION, READ_BY_MODELS, RunFolder
 from casejax.run.metrics import TENSORBOARD
-from casejax.run.sharing import temporary_run
+from casejax.run.temporary import temporary_run
 from casejax.support.files import atomic_write, files_under
 
 _RUN_NAMES = {*READ_BY_MODELS, TENSORBOARD, "checkpoints", ".lock"}

@@ -41,11 +41,11 @@ def bm25_weights(documents: Csr, is_content: np.ndarray) -> np.ndarray:
 
 def documents_of(prepared: "Prepared", size: Size) -> tuple[Csr, np.ndarray]:
     """Their tokens, and each one's post."""
-    (tokens, lengths), posts = prepared.post_tokens(), prepared.array("sentence_posts")
-    if size == "long":
-        posts, owners = np.unique(posts, return_inverse=True)
-        lengths = np.bincount(owners, lengths).astype(np.int64)
-    return Csr.of(lengths, tokens), posts
+    sentences, posts = prepared.post_sentences()
+    if size == "short":
+        return sentences, posts
+    posts, owners = np.unique(posts, return_inverse=True)
+    return Csr.of(np.bincount(owners, sentences.lengths).astype(np.int64), sentences.items), posts
 
 
 def write_index(documents: Csr, tags: np.ndarray, vocabulary: Vocabulary, folder: Path) -> None:

@@ -1,5 +1,6 @@
 """Sources: the sentences of the training posts that best support an answer."""
 
+import heapq
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 
 from casejax.data.arrays import Csr, mapped
 from casejax.data.vocabulary import Vocabulary
-from casejax.search.index import Index, documents_of, write_index
+from casejax.search.index import Index, write_index
 from casejax.text.blank import ANY_BLANK
 from casejax.text.tokens import written_sentences
 
@@ -22,6 +23,7 @@ _QUESTION_FACTOR = 0.5
 """A sentence that asks something is less support than one that says it."""
 _TRIED_FOR_EACH = 20
 """Many of the best sentences may repeat one another."""
+_STEM, _TOKENIZED = 4, 30
 
 
 class Source(NamedTuple):
@@ -44,7 +46,7 @@ class Corpus(NamedTuple):
     @classmethod
     def of(cls, prepared: "Prepared") -> "Corpus":
         by_post = map(prepared.array, ("post_tags", "post_records", "post_record_sizes"))
-        return cls(*documents_of(prepared, "short"), *by_post)
+        return cls(*prepared.post_sentences(second_readings=True), *by_post)
 
     @classmethod
     def load(cls, folder: Path) -> "Corpus":
@@ -116,4 +118,11 @@ class Sources:
             tokens.update(*(vocabulary.stored.phrases.get(token, ()) for token in list(tokens)))
             return vocabulary.words[vocabulary.answer_words[answer]] in tokens, len(tokens & wanted), -len(tokens)
 
-        return Source(max(written_sentences(text), key=likeness).strip(), post_id)
+        # Tokenizing all of a long post would be slow, so the beginnings of words choose a few sentences first.
+        stems = {part[:_STEM] for word in wanted for part in word.split("-")}
+        likeliest = heapq.nlargest(_TOKENIZED, written_sentences(text), lambda each: _held(stems, each.lower()))
+        return Source(max(likeliest, key=likeness).strip(), post_id)
+
+
+def _held(stems: set[str], text: str) -> int:
+    return sum(stem in text for stem in stems)

@@ -42,6 +42,7 @@ def gated_channels(corpus: CorpusSize, model: ModelConfig) -> list[Channel]:
 
     channels = [channel("context", table) for table in ("posts.entities", *outside)]
     channels += [channel(keys, table) for table in (topics, *outside) for keys in ("parts", "mentions")]
+    channels += [channel("neighbors", table) for table in outside]
     if not has_many_questions:
         channels.append(channel("words", "posts.words"))
     channels += [channel(keys, f"posts.{keys}") for keys in _NGRAMS]
@@ -55,7 +56,7 @@ def gated_channels(corpus: CorpusSize, model: ModelConfig) -> list[Channel]:
         Channel("spelling: is in the sentence", "answers", "spelling.same"),
         Channel("spelling: is inside the head", "inside", "spelling.same"),
         Channel("spelling: shares a part with the head", "parts", "spelling.part"),
-        Channel("spelling: is the initials", "initials", "spelling.letters"),
+        Channel("spelling: is the initials", "acronyms", "spelling.letters"),
     ]
 
 

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
@@ -25,10 +26,18 @@ def word_frequencies(language: str) -> dict[str, float]:
         raise InputError(f"data.language is {language!r}; the languages are {', '.join(sorted(known))}")
     frequencies: dict[str, float] = defaultdict(float)
     for word, frequency in wordfreq.get_frequency_dict(language, "small").items():
-        for token in [word] if word.isalpha() else tokenize(word):
-            frequencies[token] += frequency
+        for spelling in _before_case_folding(word, language):
+            for token in [spelling] if spelling.isalpha() else tokenize(spelling):
+                frequencies[token] += frequency
     commonest_first = sorted(frequencies, key=frequencies.__getitem__, reverse=True)
     return {word: frequencies[word] for word in commonest_first if not word[0].isdigit()}
+
+
+def _before_case_folding(word: str, language: str) -> list[str]:
+    """wordfreq folds case where we only lower it, and so loses the Greek final sigma and the German sharp s."""
+    if language == "el":
+        return [re.sub("\u03c3$", "\u03c2", word)]
+    return [word, word.replace("ss", "\u00df")] if language == "de" and "ss" in word else [word]
 
 
 def everyday_words(language: str) -> list[str]:

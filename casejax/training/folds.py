@@ -12,7 +12,7 @@ from casejax.evaluation.score import outcomes
 from casejax.inference.predictor import Predictor
 from casejax.run.folder import RunFolder
 from casejax.run.loading import load_parts
-from casejax.run.sharing import on_every_host
+from casejax.run.temporary import on_every_host
 from casejax.training.mesh import all_hosts_or_none, is_leader
 from casejax.training.plan import check_can_learn, plan
 from casejax.training.train import train

@@ -52,11 +52,11 @@ def cloze_loss(
     h = states_from_vectors(params, batch, vectors)
     if isinstance(params.output, Dense):  # otherwise h is the logits themselves, as a reader's is
         h = dropout(h, examples.ids, 2 * seed + 1, dropout_rate)
-    losses = [
-        cross_entropy(expert.fuse(tables, batch, h, expert.log_f(batch, h)), examples.answers, examples.weights)
-        for expert in experts(params)
-    ]
-    return jnp.stack(losses).mean()
+    first, *others = (expert.log_f(batch, h) for expert in experts(params))
+    fused = params.fuse(tables, batch, h, first)
+    # Fusing adds the same evidence to any log f, so the tables are looked up once for all experts.
+    by_expert = [fused, *(fused - first + log_f for log_f in others)]
+    return jnp.stack([cross_entropy(logits, examples.answers, examples.weights) for logits in by_expert]).mean()
 
 
 def dropout(x: Float[Array, "*items D"], ids: Int[Array, " *items"], seed: ArrayLike, rate: float) -> Array:

@@ -120,7 +120,7 @@ def check_can_learn(planned: Plan) -> None:
 
     mentions = planned.mentions("posts") + planned.mentions("questions")
     clozes, answers = int(mentions.sum()), np.count_nonzero(mentions)
-    needed = _FEWEST_CLOZES if any(planned.splits.values()) or config.train.refit else FEWEST_TO_HOLD_OUT
+    needed = _FEWEST_CLOZES if any(planned.splits.values()) else FEWEST_TO_HOLD_OUT
     if clozes < needed or answers < 2:
         raise InputError(
             f"there is too little to learn from: the training text mentions {answers} of the {len(mentions):,} "

@@ -5,19 +5,20 @@ answer that model knows nothing, so here the counts are taken at face value, as 
 """
 
 import math
-from collections.abc import Sequence
 
 import jax.numpy as jnp
 import numpy as np
 
 from casejax.data.counts import Counts, count
-from casejax.data.prepared import Prepared
 from casejax.data.tables import LIFTS
 from casejax.data.vocabulary import Vocabulary
 from casejax.model.gated import Gated, Gates
 from casejax.model.sparse import Channel
+from casejax.run.description import Trained
 
 CHANNEL = Channel("words in updates", "telling", LIFTS)
+UPDATE_COUNTS = "updates.counts"
+"""The table that the lifts are worked out from: the answers of all updates' clozes, by the channel's keys."""
 
 _GATE = 1.0
 _DISCOUNT, _SMOOTHING = 0.5, 3.0
@@ -26,24 +27,20 @@ _WORDS_PER_CLOZE, _CLOZES_PER_SENTENCE = 10, 2
 """Roughly, in any corpus."""
 
 
-def lifts(additions: Prepared, older: Vocabulary, older_mentions: Sequence[int]) -> Counts:
-    """P(answer | word) / P(answer) over old and new posts together, for the pairs in which either is new."""
-    (table,) = additions.counts([f"posts.{CHANNEL.keys}"]).values()
+def lifts(table: Counts, vocabulary: Vocabulary, mentions: np.ndarray, trained: Trained) -> Counts:
+    """P(answer | word) / P(answer), for the pairs in which either came after training. `table` is `UPDATE_COUNTS`."""
     rows = np.repeat(np.arange(len(table.keys)), table.answers.lengths)
     words, answers = table.keys[rows], table.answers.items
-    mentions = np.array(additions.summary.mentions)
-    mentions[: len(older_mentions)] += older_mentions
-
-    totals = np.bincount(rows, table.counts)[rows] + _older_clozes(older, sum(older_mentions)).take(words, mode="clip")
+    totals = np.bincount(rows, table.counts)[rows] + _clozes_in_training(vocabulary, trained).take(words, mode="clip")
     found = (table.counts - _DISCOUNT) / (totals + _SMOOTHING) * mentions.sum() / mentions[answers]
-    kept = ((words >= len(older.words)) | (answers >= len(older.answers))) & (found >= _LEAST_LIFT)
+    kept = ((words >= trained.words) | (answers >= trained.answers)) & (found >= _LEAST_LIFT)
     return count([(words[kept], answers[kept], found[kept])])
 
 
-def _older_clozes(older: Vocabulary, clozes: int) -> np.ndarray:
-    """By word: about how many older clozes had it in their sentence. A run keeps only ranks, so this is Zipf's law."""
-    size = older.stored.corpus_size or _WORDS_PER_CLOZE * clozes
-    uses = size / math.log(len(older.words)) / (np.array(older.stored.rarity) + 1)
+def _clozes_in_training(vocabulary: Vocabulary, trained: Trained) -> np.ndarray:
+    """By word: about how many had it in their sentence. A run keeps only the words' ranks, so this is Zipf's law."""
+    size = trained.corpus_size or _WORDS_PER_CLOZE * trained.clozes
+    uses = size / math.log(trained.words) / (np.array(vocabulary.stored.rarity[: trained.words]) + 1)
     return np.append(_CLOZES_PER_SENTENCE * uses, 0)
 
 

@@ -5,7 +5,6 @@ takes the mean of the weights of the older answers that fit its clozes, and a bi
 logit is then a mean of theirs, and can never be high where none of theirs is. Its counts tell it apart from them.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,35 +25,38 @@ _CLOZES_OF_EACH, _CLOZES_AT_ONCE = 32, 64
 
 
 def with_new_answers(
-    blueprint: Blueprint, index: TableIndex, params: Params, additions: Prepared, older_mentions: Sequence[int]
+    blueprint: Blueprint,
+    index: TableIndex,
+    params: Params,
+    additions: Prepared,
+    old_mentions: np.ndarray,
+    new_mentions: np.ndarray,
 ) -> Predictor:
-    """`params` are the older run's, and the rest is the new one's."""
-    older = len(older_mentions)
-    new = len(blueprint.vocabulary.answers) - older
-    if not (new and isinstance(params, LanguageModel)):
+    """`params` have the old answers alone. The mentions are each answer's clozes, the update's among them."""
+    old_count, new_count = len(old_mentions), len(new_mentions)
+    if not (new_count and isinstance(params, LanguageModel)):
         return Predictor(blueprint, index, params)
-    log_mentions = np.log1p(older_mentions)
-    own_log_mentions = np.log1p(additions.summary.mentions[older:])
 
     def extended(likeness: np.ndarray) -> Predictor:
-        return Predictor(blueprint, index, _extended(params, likeness, own_log_mentions - likeness @ log_mentions))
+        bias_shifts = np.log1p(new_mentions) - likeness @ np.log1p(old_mentions)
+        return Predictor(blueprint, index, _extended(params, likeness, bias_shifts))
 
     # An answer that no new post mentions stays the mean of all.
-    likeness = np.full((new, older), 1e-6 / older, np.float32)
+    likeness = np.full((new_count, old_count), 1e-6 / old_count, np.float32)
     model = extended(likeness / likeness.sum(1, keepdims=True))
-    clozes, answers = _clozes_of_new_answers(additions, older)
+    clozes, answers = _clozes_of_new_answers(additions, old_count)
     for start in range(0, len(clozes), _CLOZES_AT_ONCE):
         own_answers = answers[start : start + _CLOZES_AT_ONCE]
         filled_up = np.resize(clozes[start : start + _CLOZES_AT_ONCE], _CLOZES_AT_ONCE)
         batch = model.collate(context_of(additions.clozes, filled_up, model.vocabulary), LONGEST_SIDE)
-        log_probs = log_probs_of(model.params, model.tables, batch)[: len(own_answers), :older]
+        log_probs = log_probs_of(model.params, model.tables, batch)[: len(own_answers), :old_count]
         np.add.at(likeness, own_answers, scipy.special.softmax(log_probs, axis=1))
     return extended(likeness / likeness.sum(1, keepdims=True))
 
 
-def _clozes_of_new_answers(additions: Prepared, older: int) -> tuple[np.ndarray, np.ndarray]:
+def _clozes_of_new_answers(additions: Prepared, old_count: int) -> tuple[np.ndarray, np.ndarray]:
     """Some of each, and their answers' places among the new ones."""
-    answers = additions.vocabulary.answer_of[additions.clozes.answer_words(slice(None))] - older
+    answers = additions.vocabulary.answer_of[additions.clozes.answer_words(slice(None))] - old_count
     clozes = (answers >= 0).nonzero()[0]
     clozes = clozes[answers[clozes].argsort(kind="stable")]
     clozes = clozes[ragged_range(np.bincount(answers[clozes]))[1] < _CLOZES_OF_EACH]

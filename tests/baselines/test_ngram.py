@@ -33,7 +33,8 @@ def kneser_ney(sentences, order, words):
 @pytest.mark.parametrize("order", [3, 4, 5])
 def test_matches_the_textbook_recursion(untrained, prepared, order):
     model, vocabulary = untrained(f"{order}-gram")[0], prepared.vocabulary
-    tokens, lengths = prepared.post_tokens()
+    posts = prepared.post_sentences()[0]
+    tokens, lengths = posts.items, posts.lengths
     sentences = [sentence.tolist() for sentence in np.split(tokens, lengths.cumsum()[:-1])]
     reference = kneser_ney(sentences, order, len(vocabulary.words))
     texts = ["", "the", "deploy", "rails is written in", "zebra is written in", "the orm of rails needs", "a zebra"]

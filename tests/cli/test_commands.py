@@ -68,7 +68,7 @@ def test_cross_validation_scores_every_question(command, toy, tmp_path):
         (["eval", "RUN", "--questions", "missing.csv"], "missing.csv"),
         (["predict", "RUN", "no blank"], "has no blank"),
         (["predict", "RUN", "___ " * 11], "has 11 blanks, and the limit is 10"),
-        (["predict", "RUN", "___ and ___", "--explain"], "has 2 blanks"),
+        (["predict", "RUN", "___ and ___", "--explain"], "takes a sentence with one blank"),
         (["predict", "RUN", "--tags", "libaa", "a ___"], "give the sentence before --tags"),
         (["predict", "RUN", "___", "--sources", "2"], "train it with data.keep_sources"),
         (["update", "RUN", "--posts", "empty.csv", "--out", "RUN"], "is not empty"),

@@ -7,7 +7,10 @@ import pytest
 from casejax import InputError
 from casejax.config import DataConfig
 from casejax.data.build import UNSCORED_CLOZES, build
+from casejax.data.clozes import to_context
+from casejax.data.keys import acronyms, letters_key
 from casejax.data.prepared import Prepared, prepare
+from casejax.sources.records import Question
 from casejax.support import parallel
 from casejax.training.plan import plan
 from casejax.training.skipgram import skip_gram
@@ -156,3 +159,11 @@ def test_skip_gram_puts_words_of_one_type_together(toy):
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     nearest = (vectors @ vectors.T - 2 * np.eye(10)).argmax(1)
     assert (nearest < 6).tolist() == [True] * 6 + [False] * 4
+
+
+def test_an_acronym_has_a_letter_for_each_part_of_the_tokens_before_the_blank(tmp_path):
+    vocabulary = prepare(corpus(tmp_path, [("vpn and mail", ["vpn", "mail"])])).vocabulary
+    texts = ["the windows-identity foundation ___", "a b ___", "a-b-c-d-e ___", "___"]
+    keys = acronyms(to_context([Question(text, ()) for text in texts], vocabulary))
+    expected = [["wif", "twif"], ["ab"], [], []]
+    assert [row[row > 0].tolist() for row in keys] == [[*map(letters_key, names)] for names in expected]

@@ -39,6 +39,7 @@ def test_a_phrase_is_also_learnt_word_by_word_and_no_other_cloze_twice(prepared)
     tokens, blanks, numbers = prepared.clozes.tokens, prepared.clozes.blanks, prepared.vocabulary.numbers
     after_pale = (tokens[blanks - 1] == numbers["pale"]) & (tokens[blanks] == numbers["ale"])
     assert after_pale.sum() == mentions["Pale Ale"] > 50
+    assert numbers["pale"] not in prepared.post_sentences()[0].items, "the baselines read each sentence once"
 
     posts = [{"text": f"The {n}th stout and the pale ale.", "tags": ["stout", "ale"]} for n in range(20)]
     alone = prepared_from(posts)
@@ -58,6 +59,7 @@ def test_held_out_posts_add_no_term():
         ("Das Bier wird aus Gerste gebraut und ist nicht so bitter wie der Hopfen.", "de", "und"),
         ("Это пиво варят из ячменя, и оно не такое горькое.", "ru", "это"),
         ("The beer is brewed from barley, and it doesn't keep.", "en", "t"),
+        ("Η γεύση της μπύρας δεν είναι τόσο πικρή.", "el", "της"),
         ("", "en", "the"),
     ],
 )
@@ -90,3 +92,8 @@ def test_posts_with_no_tags_teach_their_terms_and_eval_scores_tags_and_terms_apa
     assert [scores[key]["questions"] for key in ("tags", "tags_as_shortlist", "terms")] == [1, 1, 3]
     assert scores["tags_as_shortlist"]["accuracy"] == 1
     assert "among tags alone" in command("eval", tagged.run.path)
+
+
+def test_all_of_many_small_files_are_searched_for_terms():
+    days = [[{"text": f"We had {day} of the Kvass."}] for day in range(3)]
+    assert prepared_from([*days, *([post] for post in pub.posts(20))]).vocabulary.answer("kvass") >= 0

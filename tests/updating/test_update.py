@@ -33,6 +33,14 @@ def test_a_new_answer_is_found_the_old_ones_stay_and_the_old_run_is_untouched(ga
     assert model.neighbors("zig", 1)[0].entity in ("Python", "ruby", "java", "c++", "rust", "perl")
 
 
+def test_two_updates_give_the_lifts_of_one(gated, monkeypatch):
+    monkeypatch.setattr("casejax.updating.update.score_splits", lambda *_: {})
+    at_once, in_turn = gated.update(ZIG), gated.update(ZIG[:2]).update(ZIG[2:])
+    tables = [model.run.counts("updates.lifts") for model in (at_once, in_turn)]
+    assert len(tables[0].counts) > 0
+    np.testing.assert_allclose(*(np.sort(table.counts) for table in tables), rtol=1e-5)
+
+
 def counts_by_name(model):
     table, words = load_counts(model.run.path / "tables" / "posts.context.npz"), model.vocabulary.words
     cells = zip(np.repeat(table.keys, table.answers.lengths), table.answers.items, table.counts, strict=True)
@@ -62,7 +70,9 @@ def test_new_terms_become_answers_unless_candidates_name_others_and_held_out_pos
     assert "Sorghum" in model.update(new).answers
     assert model.update(new, candidates=["vat"]).answers == [*model.answers, "vat"]
 
-    assert model.run.questions()["test-posts"]
+    text, tags, answer, _ = quoted = max(model.run.questions()["test-posts"], key=lambda each: len(each.text))
+    quoting = [{"text": f"As I said {text.replace('___', answer).rstrip(' .')} and so on", "tags": tags}]
+    assert quoted not in model.update(quoting).run.questions()["test-posts"]
     everything = model.update(list(pub.posts()))
     assert not any(everything.run.questions().values())
     assert everything.evaluate()["measured"] == "before an update"

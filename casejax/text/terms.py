@@ -34,7 +34,8 @@ def find_terms(usage: Usage, lexicon: Lexicon, language: str, most: int, other_w
     keyness = {word: usage.uses[word,] / (size * frequencies.get(word, _UNLISTED_FREQUENCY)) for word in words}
     least_keyness = dict.fromkeys(everyday, _KEYNESS_OF_EVERYDAY_WORD)
     key_words = {word for word in words if keyness[word] >= least_keyness.get(word, _KEYNESS)} - usage.function_words
-    seeds = sorted(key_words - everyday, key=lambda word: (-usage.uses[word,] * math.log(keyness[word]), word))[:_SEEDS]
+    telling = sorted(key_words - everyday, key=lambda word: (-usage.uses[word,] * math.log(keyness[word]), word))
+    seeds = telling[: min(_SEEDS, len(telling) // 2)]
     seeds += [word for word in words if word in lexicon.spellings]
     name_scores = _name_scores(usage, {(word,) for word in seeds}, {(word,) for word in everyday})
     alone, proper = _uses_outside_names(usage, lexicon), _proper_names(usage, everyday)

@@ -95,5 +95,5 @@ def test_posts_with_no_tags_teach_their_terms_and_eval_scores_tags_and_terms_apa
 
 
 def test_all_of_many_small_files_are_searched_for_terms():
-    days = [[{"text": f"We had {day} of the Kvass."}] for day in range(3)]
+    days = [[{"text": "Hello."}, {"text": f"We had {day} of the Kvass."}] for day in range(6)]
     assert prepared_from([*days, *([post] for post in pub.posts(20))]).vocabulary.answer("kvass") >= 0

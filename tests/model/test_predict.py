@@ -23,20 +23,20 @@ def test_derivatives_in_both_modes_and_of_second_order_match_differences_in_floa
             moved = optax.tree.add_scale(params, t, direction)
             return casejax.predict(moved, gated.tables, batch)[:, 0].sum()
 
-        slope = jax.jit(jax.grad(along))
-        value, forward = jax.jit(lambda t: jax.jvp(along, (t,), (1.0,)))(0.0)
-        values = jax.jit(along)(1e-5), jax.jit(along)(-1e-5)
-        assert value.dtype == jnp.float64
-        np.testing.assert_allclose([forward, slope(0.0)], (values[0] - values[1]) / 2e-5, rtol=1e-6)
-        curvature = (slope(1e-5) - slope(-1e-5)) / 2e-5
-        hessian_vector_product, grad_of_grad = jax.jit(jax.jacfwd(slope))(0.0), jax.jit(jax.grad(slope))(0.0)
+        value_and_slope = jax.jit(lambda t: jax.jvp(along, (t,), (1.0,)))
+        (below, slope_below), (_, slope), (above, slope_above) = map(value_and_slope, (-1e-5, 0.0, 1e-5))
+        assert above.dtype == jnp.float64
+        hessian_vector_product = jax.jit(jax.jacfwd(jax.grad(along)))(0.0)
+        reverse_slope, grad_of_grad = jax.jit(jax.value_and_grad(jax.grad(along)))(0.0)
+        np.testing.assert_allclose([slope, reverse_slope], (above - below) / 2e-5, rtol=1e-6)
+        curvature = (slope_above - slope_below) / 2e-5
         np.testing.assert_allclose([hessian_vector_product, grad_of_grad], curvature, rtol=1e-5)
 
 
 def test_with_x64_enabled_training_and_gradients_work_in_float32(toy):
     with jax.enable_x64(), jax.numpy_dtype_promotion("standard"):
         settings = settings_for(toy, "case-gated", epochs=0, finetune_epochs=2)
-        model = casejax.train(settings | {"model": settings["model"] | {"vectors": "skip-gram"}}, verbose=False)
+        model = casejax.train(settings | {"model": settings["model"] | {"vectors": "skip-gram", "without": ["* in questions"]}}, verbose=False)
         batch = model.encode(TEXTS, TAGS)
         gradient = jax.jit(jax.grad(lambda params: casejax.predict(params, model.tables, batch).max()))(model.params)
     assert {leaf.dtype for leaf in jax.tree.leaves((gradient, model.params))} == {np.dtype("float32")}

@@ -34,7 +34,7 @@ def test_the_step_and_predict_lower_for_accelerators(toy, platform):
     assert (predict.platforms, predict.out_avals[0].shape) == ((platform,), (1, len(model.answers)))
 
 
-def test_an_accelerators_step_and_predict_give_the_values_of_a_cpus(toy, as_accelerator, monkeypatch, optimised):
+def test_an_accelerators_step_and_predict_give_the_values_of_a_cpus(toy, as_accelerator, monkeypatch):
     monkeypatch.setattr("casejax.model.backends.sparse_rows._BLOCK", 2)
     monkeypatch.setattr("casejax.model.backends.sweeps._TEXTS_PER_BLOCK", 2)
     model, curriculum = untrained_model(settings_for(toy, "case-gated"))

@@ -177,7 +177,7 @@ def test_two_hosts_carry_on_from_one_hosts_checkpoint_to_the_same_result(setting
 
 
 def test_all_hosts_stop_on_the_same_step(settings, tmp_path):
-    hosts = two_hosts(settings | {"train": settings["train"] | {"epochs": 999}}, tmp_path)
+    hosts = two_hosts(settings_for(settings["data"], "window", epochs=99, batch_size=8), tmp_path)
     wait_for(tmp_path, "tensorboard", hosts[0])
     while not read_metrics(tmp_path):
         time.sleep(0.05)

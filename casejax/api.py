@@ -95,7 +95,8 @@ class Model(Predictor):
     ) -> "Model":
         """A new model that has also learnt from `posts`, which are paths or rows. This one is left as it is.
 
-        Their new tags and terms become answers, or else the names in `candidates`. `out` is as for `train`.
+        Their new tags and terms become answers, or else the names in `candidates`. `out` must be new or empty;
+        without it, the run lasts as long as the model does.
         """
         from casejax.updating.update import update
 

@@ -15,7 +15,8 @@ import casejax
 from casejax.errors import InputError, Interrupted, TrainingError
 from casejax.support.progress import showing_progress
 
-SPLITS = "dev", "test", "dev-posts", "test-posts"
+_SCORED_SPLITS = "dev", "test", "dev-posts", "test-posts"
+"""As in `evaluation.splits`, which would import NumPy for `--help`."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -50,7 +51,9 @@ def _parser() -> argparse.ArgumentParser:
     update.add_argument("--posts", nargs="+", action="extend", required=True, metavar="FILE", help="tables of posts")
     update.add_argument("--out", required=True, metavar="NEW", help="a new folder or URL")
     update.add_argument("--candidates", metavar="FILE", help="the answers to add, in place of the new tags and terms")
-    update.add_argument("--columns", nargs="+", metavar="OURS=THEIRS", help="as data.columns, beside the run's own")
+    update.add_argument(
+        "--columns", nargs="+", action="extend", metavar="OURS=THEIRS", help="as data.columns, beside the run's own"
+    )
 
     share = command("share", "Copy a run with none of its corpus's sentences: no sources and no held-out text.")
     share.add_argument("--out", required=True, metavar="NEW", help="a new folder or URL")
@@ -61,7 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     source = evaluate.add_mutually_exclusive_group()
     source.add_argument("--questions", metavar="FILE", help="a table of questions and answers")
     source.add_argument(
-        "--split", choices=SPLITS, help="one of the run's own (default: test, or test-posts if test is small)"
+        "--split", choices=_SCORED_SPLITS, help="one of the run's own (default: test, or test-posts if test is small)"
     )
     evaluate.add_argument("--typing", action="store_true", help="remove the words after each blank")
     evaluate.add_argument(

@@ -25,7 +25,8 @@ def main(arguments: argparse.Namespace) -> None:
     terms = [vocabulary.answers[place] for place in vocabulary.stored.terms]
     if arguments.json:
         facts = {"folder": str(prepared.folder), **reading, "made": summary.made, "commonest_mentions": commonest}
-        print_json(facts | {"never_mentioned": never, "language": vocabulary.stored.language, "terms": terms})
+        names = {"candidates": vocabulary.answers, "terms": terms, "never_mentioned": never}
+        print_json(facts | names | {"language": vocabulary.stored.language})
         return
     _print_files(reading)
     _print_rows(reading["rows"])

@@ -12,7 +12,7 @@ from casejax.data.assemble import Assembler
 from casejax.data.build import Summary
 from casejax.data.copies import HashedSentences
 from casejax.data.entities import Entities, find_entities
-from casejax.data.holdout import ScoredQuestions
+from casejax.data.holdout import ScoredQuestions, word_counts_of
 from casejax.data.sample import with_own_terms
 from casejax.data.sentences import load_sentences
 from casejax.data.spooled import SpooledPosts, add_posts, spool_posts
@@ -56,8 +56,7 @@ def build_additions(data: DataConfig, base: Base, folder: Path, map_parts: Map) 
         words, part = load_sentences(path)
         is_training.append(is_new[part.posts])
         fingerprints.append(HashedSentences(words, part.tokens, part.lengths).fingerprints)
-        counts = np.bincount(part.tokens[np.repeat(is_training[-1], part.lengths)], minlength=len(words))
-        word_counts.update(dict(zip(words, counts.tolist(), strict=True)))
+        word_counts.update(word_counts_of(words, part, is_training[-1]))
 
     vocabulary = Vocabulary(extend_words(base.vocabulary.stored, word_counts, entities))
     assembler = Assembler(folder, vocabulary)

@@ -20,7 +20,7 @@ from casejax.data.holdout import LARGEST_SHARE, Holdout, ScoredQuestions, Traini
 from casejax.data.sample import language_of, never_scored, sample_posts, with_own_terms
 from casejax.data.sentences import split_sentences
 from casejax.data.sizes import FEW_QUESTIONS
-from casejax.data.splits import all_for_training, split_questions
+from casejax.data.splits import split_questions
 from casejax.data.spooled import SpooledPosts, add_posts, spool_posts
 from casejax.data.vocabulary import Vocabulary
 from casejax.data.words import choose_words
@@ -76,10 +76,7 @@ def build(data: DataConfig, holds_out: bool, folder: Path, map_parts: Map) -> No
     spool.mkdir(parents=True)
     material = read_material(data, spool, map_parts)
     entities = _entities(material, data, holds_out)
-    questions, other_posts = split_questions(material, entities, data)
-    if not holds_out:
-        questions, answered = all_for_training(questions)
-        other_posts += answered
+    questions, other_posts = split_questions(material, entities, data, holds_out)
     scored = ScoredQuestions(questions["dev"] + questions["test"], entities.lexicon)
     posts = spool_posts([*material.parts, other_posts], entities, spool, map_parts)
     answerable = [each for each in questions["train"] if entities.lexicon.entity(each.answer) in entities.answers]
@@ -139,9 +136,7 @@ def _entities(material: Material, data: DataConfig, holds_out: bool) -> Entities
     sample = sample_posts(material.parts)
     entities = find_entities(material, data.language or language_of(sample))
     if material.candidates is None and data.terms:
-        if holds_out:
-            questions = split_questions(material, entities, data)[0]
-            sample = never_scored(sample, questions["dev"] + questions["test"], entities)
+        sample = never_scored(sample, material, entities) if holds_out else sample
         entities = with_own_terms(entities, sample, data.terms)
     if len(entities.answers) < 2:
         raise InputError(

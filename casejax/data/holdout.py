@@ -33,6 +33,14 @@ def sentence_of(question: Question, lexicon: Lexicon) -> list[str]:
     return sentence
 
 
+def texts_with_copies(sentences: HashedSentences, texts: Sequence[list[str]]) -> tuple[np.ndarray, np.ndarray]:
+    """Which of `sentences` have a copy in the texts, and which texts hold one."""
+    by_text = [list(split_sentences(tokens)) for tokens in texts]
+    copied, copies = find_copies(sentences, HashedSentences.of([sentence for each in by_text for sentence in each]))
+    owners = np.repeat(np.arange(len(texts)), np.array([len(each) for each in by_text], np.int64))
+    return copied, np.bincount(owners[copies], minlength=len(texts)) > 0
+
+
 class ScoredQuestions:
     """The sentences of questions, to be looked for in other text."""
 
@@ -49,10 +57,8 @@ class ScoredQuestions:
 
     def copies_among(self, texts: Sequence[list[str]]) -> tuple[np.ndarray, np.ndarray]:
         """As `copies_in`, for texts of any number of sentences each."""
-        by_text = [list(split_sentences(tokens)) for tokens in texts]
-        copied, copies = self.copies_in(HashedSentences.of([sentence for each in by_text for sentence in each]))
-        owners = np.repeat(np.arange(len(texts)), np.array([len(each) for each in by_text], np.int64))
-        return copied, np.bincount(owners[copies], minlength=len(texts)) > 0
+        copied, has_copy = texts_with_copies(self.sentences, texts)
+        return _in_either_form(copied), has_copy
 
     def trained_on(self, fingerprints: np.ndarray) -> np.ndarray:
         """Which questions a run has seen, given the sorted fingerprints of its training sentences."""
@@ -130,15 +136,19 @@ class Holdout:
         copied_questions, copies = self.questions.copies_in(text)
         is_training = in_training_thread.copy()
         is_training[in_training_thread] = ~copies
-        counts = np.bincount(_only(part, is_training)[0], minlength=len(words))
         return Selection(
             is_training,
             fingerprints=text.fingerprints[~copies],
-            word_counts={word: count for word, count in zip(words, counts.tolist(), strict=True) if count},
+            word_counts=word_counts_of(words, part, is_training),
             removed_sentences=int(copies.sum()),
             copied_questions=copied_questions,
             copied_held_out=find_copies(self.held_out, text)[0],
         )
+
+
+def word_counts_of(words: list[str], part: Sentences, chosen: np.ndarray) -> dict[str, int]:
+    counts = np.bincount(_only(part, chosen)[0], minlength=len(words))
+    return {word: count for word, count in zip(words, counts.tolist(), strict=True) if count}
 
 
 def _only(part: Sentences, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -26,7 +26,7 @@ from casejax.support import parallel
 from casejax.support.files import atomic_write, checksum, is_intact, seal
 from casejax.support.progress import log, progress
 
-_VERSION = 7
+_VERSION = 8
 """Raise it whenever a change to the code changes what is prepared."""
 _PARALLEL_BYTES = 5_000_000
 _KEY_CHUNK, _COUNT_CHUNK = 2**14, 2**18
@@ -128,7 +128,9 @@ class Prepared:
     def post_sentences(self, second_readings: bool = False) -> tuple[Csr, np.ndarray]:
         """The tokens of the training posts' sentences, and each one's post. See `phrases` for second readings."""
         lengths, posts = self.array("sentence_lengths").astype(np.int64), self.array("sentence_posts")
-        tokens, kept = self.array("tokens")[: lengths.sum()], self.array("is_first_reading") | second_readings
+        tokens, kept = self.array("tokens")[: lengths.sum()], self.array("is_first_reading")
+        if second_readings:
+            return Csr.of(lengths, tokens), posts
         return Csr.of(lengths[kept], tokens[np.repeat(kept, lengths)]), posts[kept]
 
     def cached(self, name: str, make: Callable[[Path], object]) -> Path:

@@ -36,7 +36,7 @@ def blank_at(tokens: Sequence[str], place: int) -> str:
 
 
 def split_questions(
-    material: Material, entities: Entities, data: DataConfig
+    material: Material, entities: Entities, data: DataConfig, holds_out: bool
 ) -> tuple[dict[str, list[Question]], list[Post]]:
     """The questions of each split, and as posts the training definitions that no question was made from."""
     head = entities.lexicon.entity
@@ -50,6 +50,7 @@ def split_questions(
         share = min(0.15, _HELD_OUT_DEFINITIONS / max(len(hashes), 1))
         fold = (np.floor(hashes * data.folds) - data.fold) % max(data.folds, 1)
         places = (fold == 1) + 2 * (fold == 0) if data.folds else split_of(hashes, share)
+        places = places if holds_out else np.zeros_like(places)
         questions = {split: [] for split in SPLITS}
         for definition, place in zip(definitions, places, strict=True):
             questions[SPLITS[place]] += _questions_from(definition, entities)
@@ -64,15 +65,19 @@ def split_questions(
     spare = [
         found for found, place in zip(definitions, places, strict=True) if not place and head(found.tag) not in asked
     ]
-    return questions, [Post("", (each.tag,), each.text, f"definition of {each.tag}") for each in spare]
+    posts = [Post("", (each.tag,), each.text, f"definition of {each.tag}") for each in spare]
+    return (questions, posts) if holds_out else _all_for_training(questions, posts)
 
 
-def all_for_training(questions: dict[str, list[Question]]) -> tuple[dict[str, list[Question]], list[Post]]:
+def _all_for_training(
+    questions: dict[str, list[Question]], posts: list[Post]
+) -> tuple[dict[str, list[Question]], list[Post]]:
     """For a refit. A model with no training questions reads every text as a post, so there the others become posts."""
     held_out, splits = questions["dev"] + questions["test"], {split: list[Question]() for split in SPLITS}
     if questions["train"]:
-        return splits | {"train": questions["train"] + held_out}, []
-    return splits, [Post("", each.tags, each.answer.join(split_at_blank(each.text)), each.uid) for each in held_out]
+        return splits | {"train": questions["train"] + held_out}, posts
+    answered = [Post("", each.tags, each.answer.join(split_at_blank(each.text)), each.uid) for each in held_out]
+    return splits, posts + answered
 
 
 def _questions_from(definition: Definition, entities: Entities) -> Iterator[Question]:

@@ -7,8 +7,8 @@ from casejax.data.holdout import ScoredQuestions
 from casejax.errors import InputError
 from casejax.evaluation.diagnose import diagnose
 from casejax.evaluation.metrics import Outcomes, summarise
-from casejax.evaluation.score import among_tags, by_answer, dev_metric, outcomes, score_splits
-from casejax.evaluation.splits import MEASURED, SPLITS, headline_split, is_posts, unfinished
+from casejax.evaluation.score import among_tags, by_answer, dev_metric, outcomes, score_split
+from casejax.evaluation.splits import MEASURED, SCORED_SPLITS, headline_split, is_posts, unfinished
 from casejax.inference.predictor import Predictor
 from casejax.run.folder import RunFolder
 from casejax.sources.records import Question
@@ -30,8 +30,9 @@ def saved_scores(run: RunFolder, split: str | None = None, typing: bool = False)
         return None
     if typing:
         raise InputError(f"{run.location} holds no held-out text to cut off: give a file of questions")
-    name = split or saved["headline"]
-    if name not in SPLITS or name not in saved:
+    if not (name := split or saved["headline"]):
+        raise InputError(f"{run.location} was never scored: give a file of questions")
+    if name not in SCORED_SPLITS or name not in saved:
         raise InputError(f"{run.location} has no scores for the split {name!r}; give a file of questions")
     beside = {key: saved[other] for other, key in BESIDE.items() if other in saved and other != name and not split}
     return saved[name] | beside | {"split": name, MEASURED: saved[MEASURED]}
@@ -41,16 +42,15 @@ def evaluate_split(model: Predictor, run: RunFolder, split: str | None = None, t
     """On one of the run's own splits. By default it is the headline split, with the other test split beside it."""
     splits = run.questions()
     name = split or headline_split(splits)
-    if name not in SPLITS:
-        raise InputError(f"there is no split {name!r}: the splits are {', '.join(SPLITS)}")
+    if name not in SCORED_SPLITS:
+        raise InputError(f"there is no split {name!r}: the splits are {', '.join(SCORED_SPLITS)}")
     if not splits[name]:
         raise InputError(f"the {name} split of {run.location} has no questions; give a file of them")
     evaluation = _evaluate(model, run, name, splits[name], is_posts(name), typing)
     if not (split or typing):
         (other,) = BESIDE.keys() - {name}
-        beside = score_splits(model, dict.fromkeys(BESIDE, ()) | {other: splits[other]}, run.description().commonest)
-        if other in beside:
-            evaluation.scores[BESIDE[other]] = beside[other]
+        if splits[other]:
+            evaluation.scores[BESIDE[other]] = score_split(model, other, splits[other], run.description().commonest)
     return evaluation
 
 

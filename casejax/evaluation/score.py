@@ -55,16 +55,17 @@ def _tags(model: Predictor) -> np.ndarray:
     return np.setdiff1d(np.arange(len(model.answers)), model.vocabulary.stored.terms)
 
 
+def score_split(
+    model: Predictor, name: str, questions: Sequence[Question], commonest: Mapping[str, str]
+) -> dict[str, Any]:
+    found = outcomes(model, questions, is_posts(name), commonest["posts" if is_posts(name) else "questions"])
+    has_terms = model.vocabulary.stored.terms
+    return summarise(found) | ({"by_answer": by_answer(model, questions, found)} if has_terms else {})
+
+
 def score_splits(model: Predictor, splits: Splits, commonest: Mapping[str, str]) -> dict[str, Any]:
     """The scores of each split that has any clozes, and the name of the headline split."""
-    scores: dict[str, Any] = {}
-    for name, questions in splits.items():
-        if questions:
-            source = "posts" if is_posts(name) else "questions"
-            found = outcomes(model, questions, is_posts(name), commonest[source])
-            scores[name] = summarise(found)
-            if model.vocabulary.stored.terms:
-                scores[name]["by_answer"] = by_answer(model, questions, found)
+    scores = {name: score_split(model, name, questions, commonest) for name, questions in splits.items() if questions}
     headline = headline_split(splits)
     return scores | {"headline": headline if headline in scores else None}
 

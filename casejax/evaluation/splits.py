@@ -7,7 +7,7 @@ from casejax.text.blank import BLANK, split_at_blank
 
 Splits = Mapping[str, Sequence[Question]]
 """By name: "dev" and "test" are questions, and "dev-posts" and "test-posts" are clozes from held-out posts."""
-SPLITS = "dev", "test", "dev-posts", "test-posts"
+SCORED_SPLITS = "dev", "test", "dev-posts", "test-posts"
 MEASURED = "measured"
 """In scores that a run cannot measure again, the key that says when they were: "before the refit", for instance."""
 

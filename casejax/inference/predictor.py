@@ -95,7 +95,7 @@ class Predictor:
     def explain(self, text: str, tags: Tags = None, top_k: int = 5) -> Explanation:
         """The answers of the whole model, of its language model alone and of its counts alone; and their shares."""
         whole = self.fill(text, tags, top_k)
-        batch = self._batch_of_one(to_question(text, tags))
+        batch = self._fixed_batch([to_question(text, tags)])
         parts = {name: np.asarray(part) for name, part in calibrated_terms(self.params, self.tables, batch).items()}
         winner = self.vocabulary.answer(whole[0].answer)
         leads = {name: float(part[0, winner] - part.mean()) for name, part in parts.items()}
@@ -131,9 +131,9 @@ class Predictor:
     def batch_of(self, questions: Sequence[Question], as_posts: bool = False, length: int | None = None) -> Batch:
         return self.collate(self.context_of(questions, as_posts), length)
 
-    def _batch_of_one(self, question: Question) -> Batch:
+    def _fixed_batch(self, questions: Sequence[Question], as_posts: bool = False) -> Batch:
         """In one shape for any text and any usual number of tags, so that one compiled program serves."""
-        clozes, unknown = clozes_of([question], self.vocabulary, window=LONGEST_SIDE)
+        clozes, unknown = clozes_of(questions, self.vocabulary, as_posts, window=LONGEST_SIDE)
         return self.collate(context_of(clozes, slice(None), self.vocabulary, unknown), LONGEST_SIDE)
 
     def collate(self, context: Context, length: int | None = None) -> Batch:
@@ -145,9 +145,7 @@ class Predictor:
     def log_probs(self, questions: Sequence[Question], as_posts: bool = False) -> np.ndarray:
         """For one of `chunks`. It is filled up, so that one compiled program serves."""
         full = [*questions, *[questions[-1]] * (self._dispatcher.scoring_size - len(questions))]
-        clozes, unknown = clozes_of(full, self.vocabulary, as_posts, window=LONGEST_SIDE)
-        batch = self.collate(context_of(clozes, slice(None), self.vocabulary, unknown), LONGEST_SIDE)
-        return log_probs_of(self.params, self.tables, batch)[: len(questions)]
+        return log_probs_of(self.params, self.tables, self._fixed_batch(full, as_posts))[: len(questions)]
 
     def chunks(self, questions: Iterable[Question], size: int = 0) -> Iterator[list[Question]]:
         """Lists of `size`; by default, of as many as `log_probs` takes."""
@@ -167,7 +165,7 @@ class Predictor:
 
     def answer_one(self, question: Question, top_k: int, shortlist: Shortlist | None = None) -> Answers:
         check_top_k(top_k)
-        log_probs = log_probs_of(self.params, self.tables, self._batch_of_one(question))[0]
+        log_probs = log_probs_of(self.params, self.tables, self._fixed_batch([question]))[0]
         answers = self._best(log_probs, top_k, shortlist.places if shortlist else None)
         answers.unknown_tags = [tag for tag in question.tags if not self.vocabulary.knows(tag)]
         answers.unknown_candidates = shortlist.unknown if shortlist else ()
@@ -177,9 +175,13 @@ class Predictor:
         self, questions: Iterable[Question], top_k: int, shortlist: Shortlist | None = None
     ) -> Iterator[Answers]:
         check_top_k(top_k)
-        for _, ranking in self.rankings(questions, top_k, among=shortlist.places if shortlist else None):
+        for chunk, ranking in self.rankings(questions, top_k, among=shortlist.places if shortlist else None):
             named = iter(self.named(ranking.answers.ravel(), ranking.probabilities.ravel()))
-            for answers in map(Answers, zip(*[named] * ranking.answers.shape[1], strict=True)):
+            by_question = map(Answers, zip(*[named] * ranking.answers.shape[1], strict=True))
+            unknown = {tag for tag in {tag for each in chunk for tag in each.tags} if not self.vocabulary.knows(tag)}
+            for question, answers in zip(chunk, by_question, strict=True):
+                if unknown and not unknown.isdisjoint(question.tags):
+                    answers.unknown_tags = [tag for tag in question.tags if tag in unknown]
                 if shortlist:
                     answers.unknown_candidates = shortlist.unknown
                 yield answers

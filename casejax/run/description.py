@@ -11,7 +11,7 @@ from casejax.model.sparse import Channel
 FORMAT = 2
 
 
-class Trained(msgspec.Struct, frozen=True):
+class SizesAtTraining(msgspec.Struct, frozen=True):
     """How much of an updated run comes from its training."""
 
     words: int
@@ -37,7 +37,7 @@ class Description(msgspec.Struct, frozen=True):
     """Each tag's training posts."""
     files: dict[str, str]
     """The manifest: the SHA-256 of each of the run's files, by its path. Format 1 has none."""
-    trained: Trained | None = None
+    trained: SizesAtTraining | None = None
     """None until the first update."""
 
 

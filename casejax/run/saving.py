@@ -1,17 +1,19 @@
 """Saving a model as a new run: whole, or for sharing, with none of its corpus's sentences."""
 
 import tempfile
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import jax
 import msgspec
 import numpy as np
 
+from casejax.config import DataConfig
 from casejax.errors import InputError
 from casejax.evaluation.score import score_splits
-from casejax.evaluation.splits import MEASURED, SPLITS
+from casejax.evaluation.splits import MEASURED, SCORED_SPLITS
 from casejax.inference.predictor import Predictor
+from casejax.run.description import Description
 from casejax.run.folder import FINGERPRINTS, QUESTIONS, SOURCES, RunFolder
 from casejax.run.outputs import check_new_run, new_run
 from casejax.support.files import write_json
@@ -32,14 +34,26 @@ def save(model: Predictor, run: RunFolder, target: RunFolder, sentences: bool) -
                 name: path for name, path in contents.items() if name.split("/")[0] not in (SOURCES, FINGERPRINTS)
             }
             contents[QUESTIONS] = Path(scratch, QUESTIONS)
-            write_json(contents[QUESTIONS], dict.fromkeys(SPLITS, ()))
-            data = msgspec.structs.replace(description.config.data, keep_sources=False)
-            description = msgspec.structs.replace(
-                description, config=msgspec.structs.replace(description.config, data=data)
-            )
+            write_json(contents[QUESTIONS], dict.fromkeys(SCORED_SPLITS, ()))
+            description = _without_paths(description)
             scores.setdefault(MEASURED, "before its held-out text was left out, for sharing")
         saved.start(description, contents)
         saved.finish(model.params, scores)
+
+
+def _without_paths(description: Description) -> Description:
+    """Folders may name a user or a server. Only the last part of each path stays."""
+
+    def last_parts(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(last_parts, value))
+        return PureWindowsPath(value).name if isinstance(value, str) else value
+
+    config, replace = description.config, msgspec.structs.replace
+    data = {key: last_parts(value) for key, value in msgspec.structs.asdict(config.data).items()}
+    data |= {"root": ".", "site_url": DataConfig().site_url, "keep_sources": False}
+    train = replace(config.train, init_from=last_parts(config.train.init_from))
+    return replace(description, config=replace(config, data=DataConfig(**data), train=train))
 
 
 def _scores(model: Predictor, run: RunFolder) -> dict[str, Any]:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from casejax.data.prepared import Prepared
 
 _TAG_SCORE = 2.0
-"""What it adds to BM25 that a sentence's post has one of the question's tags: about as much as a common word."""
+"""Added to BM25 for each of the question's tags that a sentence's post has: about as much as a common word."""
 _QUESTION_FACTOR = 0.5
 """A sentence that asks something is less support than one that says it."""
 _TRIED_FOR_EACH = 20
@@ -32,7 +32,7 @@ class Source(NamedTuple):
     """Its post's."""
 
 
-class Corpus(NamedTuple):
+class StoredPosts(NamedTuple):
     """The training posts, as tokens and as they were written."""
 
     sentences: Csr
@@ -44,19 +44,19 @@ class Corpus(NamedTuple):
     record_sizes: np.ndarray
 
     @classmethod
-    def of(cls, prepared: "Prepared") -> "Corpus":
+    def of(cls, prepared: "Prepared") -> "StoredPosts":
         by_post = map(prepared.array, ("post_tags", "post_records", "post_record_sizes"))
         return cls(*prepared.post_sentences(second_readings=True), *by_post)
 
     @classmethod
-    def load(cls, folder: Path) -> "Corpus":
+    def load(cls, folder: Path) -> "StoredPosts":
         return cls(Csr.load(folder, "documents"), *(mapped(folder, name) for name in cls._fields[1:]))
 
-    def followed_by(self, other: "Corpus") -> "Corpus":
+    def followed_by(self, other: "StoredPosts") -> "StoredPosts":
         lengths = np.append(self.sentences.lengths, other.sentences.lengths)
         sentences = Csr.of(lengths, np.append(self.sentences.items, other.sentences.items))
         other = other._replace(posts=other.posts + len(self.tags))
-        return Corpus(sentences, *map(np.concatenate, zip(self[1:], other[1:], strict=True)))
+        return StoredPosts(sentences, *map(np.concatenate, zip(self[1:], other[1:], strict=True)))
 
     def save(self, vocabulary: Vocabulary, folder: Path) -> None:
         write_index(self.sentences, self.tags[self.posts], vocabulary, folder)
@@ -70,12 +70,12 @@ class Corpus(NamedTuple):
 
 
 class Sources:
-    """Searches what `Corpus.save` wrote."""
+    """Searches what `StoredPosts.save` wrote."""
 
     def __init__(self, vocabulary: Vocabulary, folder: Path) -> None:
-        self._vocabulary, self._corpus, self._index = vocabulary, Corpus.load(folder), Index(folder)
+        self._vocabulary, self._stored, self._index = vocabulary, StoredPosts.load(folder), Index(folder)
         self._mentioning = Csr.load(folder, "mentioning")
-        self._record_ends = np.cumsum(self._corpus.record_sizes)
+        self._record_ends = np.cumsum(self._stored.record_sizes)
 
     def best(self, text: str, tags: Sequence[str], answer: int, top_k: int) -> list[Source]:
         """Different sentences that mention `answer`, a place in the vocabulary's answers."""
@@ -88,15 +88,15 @@ class Sources:
         return list(found.values())
 
     def _ranked(self, text: str, tags: Sequence[str], answer: int, most: int) -> list[int]:
-        vocabulary, corpus, pool = self._vocabulary, self._corpus, self._mentioning.row(answer)
+        vocabulary, stored, pool = self._vocabulary, self._stored, self._mentioning.row(answer)
         names = [vocabulary.lexicon.entity(tag) for tag in tags]
         in_query, is_tag = (
             self._marked(names + vocabulary.lexicon.tokens(ANY_BLANK.sub(",", text))),
             self._marked(names),
         )
         in_query[vocabulary.answer_words[answer]] = False
-        scores = self._index.scores(pool, in_query) + _TAG_SCORE * is_tag[corpus.tags[corpus.posts[pool]]].sum(1)
-        asks = self._marked(["?"])[corpus.sentences.items[corpus.sentences.starts[pool + 1] - 1]]
+        scores = self._index.scores(pool, in_query) + _TAG_SCORE * is_tag[stored.tags[stored.posts[pool]]].sum(1)
+        asks = self._marked(["?"])[stored.sentences.items[stored.sentences.starts[pool + 1] - 1]]
         scores = np.where(asks, _QUESTION_FACTOR * scores, scores)
         return pool[np.argsort(-scores, kind="stable")[:most]].tolist()
 
@@ -108,10 +108,10 @@ class Sources:
 
     def _as_written(self, sentence: int, answer: int) -> Source:
         """The index has only tokens, so this finds the sentence of the post that has most of them."""
-        vocabulary, corpus, post = self._vocabulary, self._corpus, self._corpus.posts[sentence]
+        vocabulary, stored, post = self._vocabulary, self._stored, self._stored.posts[sentence]
         end = self._record_ends[post]
-        post_id, text = msgspec.msgpack.decode(corpus.records[end - corpus.record_sizes[post] : end].tobytes())
-        wanted = {vocabulary.words[word] for word in corpus.sentences.row(sentence)}
+        post_id, text = msgspec.msgpack.decode(stored.records[end - stored.record_sizes[post] : end].tobytes())
+        wanted = {vocabulary.words[word] for word in stored.sentences.row(sentence)}
 
         def likeness(written: str) -> tuple[bool, int, int]:
             tokens = set(vocabulary.lexicon.tokens(written))

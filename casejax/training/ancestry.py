@@ -37,8 +37,8 @@ def _copied_questions(prepared: Prepared) -> set[Question]:
 
 
 def _known_to_be_unseen(prepared: Prepared, older: RunFolder) -> dict[str, list[Question]]:
-    """A run of format 1 kept no record of its sentences. It has not seen what it held out, unless that has a copy in
-    the corpus; nor any cloze of an answer that it never trained on."""
+    """A shared run, or one of format 1, has no fingerprints. It has not seen what it held out, unless that has a copy
+    in the corpus; nor any cloze of an answer that it never trained on."""
     description, vocabulary = older.description(), older.vocabulary()
     copied = _copied_questions(prepared)
 

@@ -11,7 +11,7 @@ from casejax.config import flatten
 from casejax.errors import InputError
 from casejax.run.description import FORMAT, Description
 from casejax.run.folder import FINGERPRINTS, QUESTIONS, SOURCES, WEIGHTS, RunFolder
-from casejax.search.sources import Corpus
+from casejax.search.sources import StoredPosts
 from casejax.support.files import SEAL, checksum, files_under, user_path, write_json
 from casejax.support.progress import log
 from casejax.systems import PRETRAINED
@@ -91,7 +91,7 @@ def _files(planned: Plan) -> dict[str, Path]:
     files |= {f"tables/{table}.npz": path for table, path in tables.items()}
     folders = {f"encoders/{name}": collator_files(planned, name) for name in planned.blueprint.collators}
     if planned.config.data.keep_sources:
-        folders[SOURCES] = prepared.cached(SOURCES, lambda new: Corpus.of(prepared).save(prepared.vocabulary, new))
+        folders[SOURCES] = prepared.cached(SOURCES, lambda new: StoredPosts.of(prepared).save(prepared.vocabulary, new))
     for name, folder in folders.items():
         files |= {f"{name}/{path.name}": path for path in files_under(folder) if path.name != SEAL}
     return files

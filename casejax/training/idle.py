@@ -54,8 +54,8 @@ def _idle_in_data(config: Config) -> dict[str, str]:
     idle: dict[str, str] = {}
     if not config.data.site:
         idle |= dict.fromkeys(["data.site_url", "data.site_date"], "it is for downloading the site of data.site")
-    if config.data.candidates:
-        idle["data.terms"] = "the answers are those of data.candidates"
+    if config.data.candidates or config.data.quasar:
+        idle["data.terms"] = "the answers are those of data.candidates, or of the release in data.quasar"
     if not config.data.folds:
         idle["data.fold"] = "it picks one of data.folds, which is not set"
     return idle

@@ -14,7 +14,7 @@ from casejax.data.tables import LIFTS
 from casejax.data.vocabulary import Vocabulary
 from casejax.model.gated import Gated, Gates
 from casejax.model.sparse import Channel
-from casejax.run.description import Trained
+from casejax.run.description import SizesAtTraining
 
 CHANNEL = Channel("words in updates", "telling", LIFTS)
 UPDATE_COUNTS = "updates.counts"
@@ -27,7 +27,7 @@ _WORDS_PER_CLOZE, _CLOZES_PER_SENTENCE = 10, 2
 """Roughly, in any corpus."""
 
 
-def lifts(table: Counts, vocabulary: Vocabulary, mentions: np.ndarray, trained: Trained) -> Counts:
+def lifts(table: Counts, vocabulary: Vocabulary, mentions: np.ndarray, trained: SizesAtTraining) -> Counts:
     """P(answer | word) / P(answer), for the pairs in which either came after training. `table` is `UPDATE_COUNTS`."""
     rows = np.repeat(np.arange(len(table.keys)), table.answers.lengths)
     words, answers = table.keys[rows], table.answers.items
@@ -37,7 +37,7 @@ def lifts(table: Counts, vocabulary: Vocabulary, mentions: np.ndarray, trained: 
     return count([(words[kept], answers[kept], found[kept])])
 
 
-def _clozes_in_training(vocabulary: Vocabulary, trained: Trained) -> np.ndarray:
+def _clozes_in_training(vocabulary: Vocabulary, trained: SizesAtTraining) -> np.ndarray:
     """By word: about how many had it in their sentence. A run keeps only the words' ranks, so this is Zipf's law."""
     size = trained.corpus_size or _WORDS_PER_CLOZE * trained.clozes
     uses = size / math.log(trained.words) / (np.array(vocabulary.stored.rarity[: trained.words]) + 1)
@@ -45,7 +45,7 @@ def _clozes_in_training(vocabulary: Vocabulary, trained: Trained) -> np.ndarray:
 
 
 def with_gate(params: Gated) -> Gated:
-    """The channel's is a constant."""
+    """Adds a constant gate for the channel of lifts."""
     gates, one_more = params.gates, ((0, 0), (0, 1))
     return params.replace(
         gates=Gates(

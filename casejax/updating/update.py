@@ -21,11 +21,11 @@ from casejax.evaluation.score import score_splits
 from casejax.evaluation.splits import Splits
 from casejax.inference.predictor import Predictor
 from casejax.model.gated import Gated
-from casejax.run.description import Description, Trained
+from casejax.run.description import Description, SizesAtTraining
 from casejax.run.folder import FINGERPRINTS, QUESTIONS, SOURCES, RunFolder
 from casejax.run.outputs import check_new_run, new_run
 from casejax.run.saving import earlier_scores
-from casejax.search.sources import Corpus
+from casejax.search.sources import StoredPosts
 from casejax.sources.read import input_files
 from casejax.support.files import files_under, write_json
 from casejax.support.progress import log
@@ -76,7 +76,7 @@ def _describe(before: Description, additions: Prepared, model: Predictor) -> Des
     mentions, stored = np.array(additions.summary.mentions), model.vocabulary.stored
     mentions[: len(before.mentions)] += before.mentions
     gains_channel = model.blueprint.has_gates and lifts.CHANNEL not in before.channels
-    so_far = Trained(len(stored.words), len(stored.answers), sum(before.mentions), stored.corpus_size)
+    so_far = SizesAtTraining(len(stored.words), len(stored.answers), sum(before.mentions), stored.corpus_size)
     return msgspec.structs.replace(
         before,
         data_checksum=f"{before.data_checksum}+{additions.summary.checksum}",
@@ -118,10 +118,14 @@ def _updated(model: Predictor, additions: Prepared, tables: dict[str, Counts], d
 
 def _still_unseen(splits: Splits, additions: Prepared) -> Splits:
     """The new posts are all learnt, so a held-out sentence that has a copy in them is no longer scored."""
-    copied, places = set(additions.summary.copied_questions), itertools.count()
+    copied = additions.summary.copied_questions
     if copied:
         log.info("held-out clozes that are no longer scored, as the new posts hold them: %s", f"{len(copied):,}")
-    return {name: [each for each in listed if next(places) not in copied] for name, listed in splits.items()}
+    unseen, start = {}, 0
+    for name, questions in splits.items():
+        unseen[name] = list(itertools.compress(questions, ~np.isin(start + np.arange(len(questions)), copied)))
+        start += len(questions)
+    return unseen
 
 
 def _log(additions: Prepared, before: Predictor) -> None:
@@ -150,5 +154,7 @@ def _write_files(run: RunFolder, additions: Prepared, tables: dict[str, Counts],
         np.save(folder / FINGERPRINTS, np.union1d(learnt, additions.array("fingerprints")))
     if run.has_sources():
         (folder / SOURCES).mkdir()
-        Corpus.load(run.path / SOURCES).followed_by(Corpus.of(additions)).save(additions.vocabulary, folder / SOURCES)
+        StoredPosts.load(run.path / SOURCES).followed_by(StoredPosts.of(additions)).save(
+            additions.vocabulary, folder / SOURCES
+        )
     return {path.relative_to(folder).as_posix(): path for path in files_under(folder)}

@@ -100,6 +100,10 @@ def test_unknown_words_and_tags_are_no_error(gated):
     answers = gated.fill("qwerty ☃ ___", tags=["libaa", "Never Seen", *"abcdefgh"], top_k=9999)
     assert answers.unknown_tags == ["Never Seen", *"abcdefgh"]
     assert sum(answer.probability for answer in answers) == pytest.approx(1, abs=1e-4)
+    assert [list(each.unknown_tags) for each in gated.fill_many(TEXTS, ["libaa", "libzz", None, None])][:2] == [
+        [],
+        ["libzz"],
+    ]
     assert list(gated.fill_many([])) == []
 
 

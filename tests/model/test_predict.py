@@ -36,7 +36,10 @@ def test_derivatives_in_both_modes_and_of_second_order_match_differences_in_floa
 def test_with_x64_enabled_training_and_gradients_work_in_float32(toy):
     with jax.enable_x64(), jax.numpy_dtype_promotion("standard"):
         settings = settings_for(toy, "case-gated", epochs=0, finetune_epochs=2)
-        model = casejax.train(settings | {"model": settings["model"] | {"vectors": "skip-gram", "without": ["* in questions"]}}, verbose=False)
+        model = casejax.train(
+            settings | {"model": settings["model"] | {"vectors": "skip-gram", "without": ["* in questions"]}},
+            verbose=False,
+        )
         batch = model.encode(TEXTS, TAGS)
         gradient = jax.jit(jax.grad(lambda params: casejax.predict(params, model.tables, batch).max()))(model.params)
     assert {leaf.dtype for leaf in jax.tree.leaves((gradient, model.params))} == {np.dtype("float32")}

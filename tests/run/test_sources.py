@@ -61,6 +61,7 @@ def test_a_run_holds_its_posts_only_if_asked_and_a_shared_one_holds_no_sentence(
         shared = casejax.load(tmp_path / str(number))
         assert not any(holds(shared.run.path, phrase) for phrase in (b"came out of", b"table is of", b"brewed from"))
         assert shared.run.fingerprints() is None
+        assert shared.run.description().config.data.posts == ("posts.jsonl",)
         assert shared.fill(TEXT, "stout") == original.fill(TEXT, "stout")
         assert shared.evaluate()["accuracy"] == original.evaluate()["accuracy"]
         with pytest.raises(casejax.InputError, match="does not hold its posts"):

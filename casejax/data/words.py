@@ -8,7 +8,7 @@ import msgspec
 
 from casejax.data.entities import Entities
 from casejax.data.vocabulary import SPECIAL, Stored
-from casejax.text.language import FUNCTION_WORDS, everyday_words
+from casejax.text.language import FUNCTION_WORDS, everyday_words, word_frequencies
 from casejax.text.tokens import NEWEST_RULES
 
 _MOST_WORDS = 100_000
@@ -55,7 +55,9 @@ def extend_words(older: Stored, counts: Counter[str], entities: Entities) -> Sto
     corpus_size = older.corpus_size + counts.total() if older.corpus_size else 0
     counts = _with_parts_of_phrases(counts, entities)
     names = {*entities.tags, *entities.answers} - {*SPECIAL}
-    common = _commonest_first((word for word in counts if counts[word] > 1), counts)
+    # In ten posts most words come once. Of those, only the language's own are kept: another may be someone's secret.
+    listed = word_frequencies(entities.language)
+    common = _commonest_first((word for word in counts if counts[word] > 1 or word in listed), counts)
     common = [word for word in common[:_MOST_WORDS] if word not in SPECIAL]
     words = older.words + _commonest_first({*common, *names} - {*older.words}, counts)
     numbers = dict(zip(words, itertools.count()))

@@ -18,6 +18,8 @@ _SEEDS = 100
 """So many of the most telling key words show, with the tags, where names stand."""
 _SURE_NAME_SCORE, _CREDIT_FOR_KEYNESS, _LEAST_NAME_SCORE = 0.45, 0.17, -0.25
 """A word needs the first score, less the credit times its log keyness. Nothing in lower case may be under the last."""
+_ENOUGH_WORDS = 50_000
+"""Less text repeats words and phrases by chance or by template, and has too few neighbours to tell what is a name."""
 _DOUBT = 1.0
 """It comes off a sum of scores, so that a few uses are not enough unless they are clear."""
 
@@ -30,7 +32,10 @@ def find_terms(usage: Usage, lexicon: Lexicon, language: str, most: int, other_w
     frequencies, everyday = word_frequencies(language), set(everyday_words(language))
     common = [phrase for phrase, posts in usage.posts.items() if posts >= _FEWEST_POSTS]
     users = usage.users - frequencies.keys()
-    words, size = [phrase[0] for phrase in common if len(phrase) == 1], usage.size + other_words
+    size = usage.size + other_words
+    if size < _ENOUGH_WORDS:
+        common = [phrase for phrase in common if everyday.isdisjoint(phrase)]
+    words = [phrase[0] for phrase in common if len(phrase) == 1]
     keyness = {word: usage.uses[word,] / (size * frequencies.get(word, _UNLISTED_FREQUENCY)) for word in words}
     least_keyness = dict.fromkeys(everyday, _KEYNESS_OF_EVERYDAY_WORD)
     key_words = {word for word in words if keyness[word] >= least_keyness.get(word, _KEYNESS)} - usage.function_words
@@ -42,14 +47,15 @@ def find_terms(usage: Usage, lexicon: Lexicon, language: str, most: int, other_w
 
     def is_word_term(word: str) -> bool:
         needed = max(_SURE_NAME_SCORE - _CREDIT_FOR_KEYNESS * math.log(keyness[word]), _LEAST_NAME_SCORE)
-        is_like_a_name = word in key_words and name_scores[word,] >= needed
+        is_coined = usage.size < _ENOUGH_WORDS and word not in frequencies
+        is_like_a_name = word in key_words and (name_scores[word,] >= needed or is_coined)
         return alone[word,] >= _FEWEST_POSTS and word not in users and (is_like_a_name or (word,) in proper)
 
     def is_phrase_term(phrase: Phrase) -> bool:
         shares = {word: usage.uses[phrase] / usage.uses[word,] for word in phrase}
         if phrase in proper:
             return max(shares.values()) >= 1 / 2
-        if usage.posts[phrase] < _FEWEST_POSTS_OF_PHRASE or key_words.isdisjoint(phrase):
+        if usage.size < _ENOUGH_WORDS or usage.posts[phrase] < _FEWEST_POSTS_OF_PHRASE or key_words.isdisjoint(phrase):
             return False
         if max(shares.values()) >= 1 / 2 and name_scores[phrase] >= _SURE_NAME_SCORE:
             return True

@@ -29,6 +29,13 @@ def test_names_and_phrases_are_terms_as_usually_spelt_and_verbs_adverbs_and_frag
     assert vocabulary.answer("pale ales") == vocabulary.answer("Pale Ale")
 
 
+def test_in_enough_text_a_phrase_needs_no_capitals(monkeypatch):
+    posts = [{**post, "text": post["text"].lower()} for post in pub.posts()]
+    assert prepared_from(posts).vocabulary.answer("pale ale") < 0
+    monkeypatch.setattr("casejax.text.terms._ENOUGH_WORDS", 100)
+    assert "pale ale" in prepared_from(posts, terms=999).vocabulary.answers
+
+
 def test_one_setting_gives_tags_only_and_so_do_candidates():
     assert prepared_from(list(pub.posts()), terms=0).vocabulary.answers == sorted(pub.GRAINS)
     assert prepared_from(list(pub.posts()), candidates=["rye", "stout"]).vocabulary.answers == ["rye", "stout"]
@@ -41,9 +48,10 @@ def test_a_phrase_is_also_learnt_word_by_word_and_no_other_cloze_twice(prepared)
     assert after_pale.sum() == mentions["Pale Ale"] > 50
     assert numbers["pale"] not in prepared.post_sentences()[0].items, "the baselines read each sentence once"
 
-    posts = [{"text": f"The {n}th stout and the pale ale.", "tags": ["stout", "ale"]} for n in range(20)]
+    posts = [{"text": f"The {n}th stout and the Pale Ale.", "tags": ["stout", "ale"]} for n in range(20)]
     alone = prepared_from(posts)
-    assert dict(zip(alone.vocabulary.answers, alone.summary.mentions, strict=True))["stout"] == 20
+    mentions = dict(zip(alone.vocabulary.answers, alone.summary.mentions, strict=True))
+    assert mentions["stout"] == mentions["Pale Ale"] == mentions["ale"] > 10
 
 
 def test_held_out_posts_add_no_term():

@@ -68,6 +68,10 @@ def test_new_terms_become_answers_unless_candidates_name_others_and_held_out_pos
     model = casejax.train(pub.settings(), verbose=False)
     new = [{"text": f"The stout of vat {n} is brewed from the Sorghum.", "tags": ["stout"]} for n in range(10)]
     assert "Sorghum" in model.update(new).answers
+    coined = [{"text": f"Zorbamine helps batch {n}, key k{n}x.", "tags": ["stout"]} for n in range(4)]
+    updated = model.update(coined)
+    assert updated.vocabulary.answer("zorbamine") >= 0
+    assert "k1x" not in updated.vocabulary.words
     assert model.update(new, candidates=["vat"]).answers == [*model.answers, "vat"]
 
     text, tags, answer, _ = quoted = max(model.run.questions()["test-posts"], key=lambda each: len(each.text))

@@ -39,7 +39,8 @@ def init_lstm(key: jax.Array, inputs: int, units: int) -> LSTM:
 
 
 with tempfile.TemporaryDirectory() as run:
-    config = {"data": {"posts": Path(__file__).parent / "tickets.csv"}, "model": {"name": "case-cc", "units": 32}}
+    data = {"posts": Path(__file__).parent / "tickets.csv", "terms": 0}  # the answers are the tags alone
+    config = {"data": data, "model": {"name": "case-cc", "units": 32}}
     casejax.train(config, out=run, cell=init_lstm)
     model = casejax.load(run, cell=init_lstm)  # a run holds weights, never code
     best = model.fill("The data is stored in ___.", tags=["billing"])[0]

@@ -9,7 +9,8 @@ import optax
 
 import casejax
 
-model = casejax.train({"data": {"posts": Path(__file__).parent / "tickets.csv"}, "model": {"name": "case-cc"}})
+data = {"posts": Path(__file__).parent / "tickets.csv", "terms": 0}  # the answers are the tags alone
+model = casejax.train({"data": data, "model": {"name": "case-cc"}})
 
 # No ticket says what is on the logo.
 texts, tags = ["Our logo shows a ___.", "The logo is a ___."], ["billing", "checkout"]

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 from casejax.api import Model
 from casejax.inference.answers import Answers, Shortlist
-from casejax.inference.blanks import fill_surest_first
 from casejax.search.sources import Source
 from casejax.sources.records import Question
 
@@ -18,11 +17,7 @@ class Asking(NamedTuple):
 
     def fill(self, question: Question) -> list[Answers]:
         """Those of each blank."""
-
-        def fill_one(text: str) -> Answers:
-            return self.model.answer_one(question._replace(text=text), self.top_k, self.shortlist)
-
-        return fill_surest_first(question.text, fill_one)
+        return self.model.answer_blanks(question, self.top_k, self.shortlist)
 
     def sources_of(self, question: Question, answers: Answers) -> list[Source]:
         return self.model.sources(question.text, answers[0].answer, question.tags, self.sources) if self.sources else []

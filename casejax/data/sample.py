@@ -35,10 +35,8 @@ def language_of(posts: list[Post]) -> str:
 
 def never_scored(posts: list[Post], material: Material, entities: Entities) -> list[Post]:
     """Those that will not be held out, and that hold no copy of a dev or test question, or of any definition."""
-    posts, lexicon = (
-        list(itertools.compress(posts, split_of(thread_hashes(posts), LARGEST_SHARE) == 0)),
-        entities.lexicon,
-    )
+    lexicon = entities.lexicon
+    posts = list(itertools.compress(posts, split_of(thread_hashes(posts), LARGEST_SHARE) == 0))
     questions = [*material.questions.get("dev", ()), *material.questions.get("test", ())]
     definitions = [each for found in material.definitions for each in split_sentences(lexicon.tokens(found.text))]
     if not (posts and (questions or definitions)):

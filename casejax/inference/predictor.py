@@ -79,8 +79,7 @@ class Predictor:
         self, text: str, tags: Tags = None, top_k: int = 5, candidates: Iterable[str] | None = None
     ) -> list[Answers]:
         """One list of answers for each blank. Each is given the best answers of the blanks that are surer than it."""
-        question, shortlist = to_question(text, tags), self.shortlist(candidates)
-        return fill_surest_first(text, lambda asked: self.answer_one(question._replace(text=asked), top_k, shortlist))
+        return self.answer_blanks(to_question(text, tags), top_k, self.shortlist(candidates))
 
     def fill_many(
         self,
@@ -170,6 +169,12 @@ class Predictor:
         answers.unknown_tags = [tag for tag in question.tags if not self.vocabulary.knows(tag)]
         answers.unknown_candidates = shortlist.unknown if shortlist else ()
         return answers
+
+    def answer_blanks(self, question: Question, top_k: int, shortlist: Shortlist | None = None) -> list[Answers]:
+        def fill(text: str) -> Answers:
+            return self.answer_one(question._replace(text=text), top_k, shortlist)
+
+        return fill_surest_first(question.text, fill)
 
     def answer_all(
         self, questions: Iterable[Question], top_k: int, shortlist: Shortlist | None = None

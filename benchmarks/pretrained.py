@@ -18,8 +18,8 @@ import casejax
 from benchmarks.peers import DEVICE
 from benchmarks.timing import Work, answering, rates, some
 from casejax.cli.printing import print_table
-from casejax.pretrained.collator import Segment
 from casejax.pretrained.hub import name_and_revision
+from casejax.pretrained.segments import Segment
 from casejax.run.folder import RunFolder
 
 SINGLES = 50
@@ -36,9 +36,9 @@ class Peer(torch.nn.Module):
     def answering(self, segments: list[Segment], batch_size: int) -> Work:
         segments, batches = sorted(segments, key=lambda segment: len(segment.ids)), []
         for start in range(0, len(segments), batch_size):
-            ids, blanks = zip(*segments[start : start + batch_size], strict=True)
+            ids, masks = zip(*segments[start : start + batch_size], strict=True)
             padded = torch.nn.utils.rnn.pad_sequence([*map(torch.tensor, ids)], batch_first=True, padding_value=-1)
-            batches.append([x.to(DEVICE) for x in (padded.clamp(min=0), padded >= 0, torch.tensor(blanks))])
+            batches.append([x.to(DEVICE) for x in (padded.clamp(min=0), padded >= 0, torch.tensor(masks)[:, 0])])
 
         @torch.inference_mode()
         def work() -> int:
@@ -62,7 +62,7 @@ def main() -> None:
         parser.error(f"{arguments.run.path} has no pretrained encoder")
     questions = (splits["dev"] or splits["dev-posts"])[: arguments.questions]
     peer = Peer(arguments.run.description().config.model.encoder, len(model.answers))
-    segments = model.collators["pretrained"].pieces.segments(model.context_of(questions))
+    segments = model.collators["pretrained"].pieces.segmenter.one_each(model.context_of(questions))
     works = dict(zip(("bulk", "one question"), answering(model, questions, some(questions, SINGLES)), strict=True))
     theirs = {
         "bulk": peer.answering(segments, arguments.batch_size),

@@ -12,6 +12,7 @@ from casejax.data.clozes import Clozes, Context
 from casejax.encoders.base import Encoder, TrainingCollator
 from casejax.errors import InputError
 from casejax.model.case import LanguageModel
+from casejax.model.gated import Gated
 from casejax.pretrained.checkpoint import Checkpoint
 from casejax.pretrained.collator import PieceCollator
 from casejax.pretrained.families import FAMILIES, family_of, load_architecture, read_network
@@ -22,6 +23,9 @@ from casejax.support.files import write_json
 
 if TYPE_CHECKING:
     from casejax.data.prepared import Prepared
+
+_COUNT_WEIGHT_BESIDE_CHANNELS = 0.5
+"""Of the log of an answer's count, in its first bias. The channels favour common answers too."""
 
 
 class PretrainedEncoder(Encoder):
@@ -68,6 +72,8 @@ class PretrainedEncoder(Encoder):
         if self.family.starts_from_decoder:
             baseline = Baseline.load(self._folder / "baseline.npz")
             start = from_decoder(network, checkpoint, splitter, self.vocabulary, baseline)
+            count_weight = _COUNT_WEIGHT_BESIDE_CHANNELS if isinstance(params, Gated) else 1.0
+            start = start._replace(bias=start.bias + count_weight * baseline.centred_log_counts)
         else:
             start = from_embeddings(network, splitter, self.vocabulary)
         output: Any = params.output

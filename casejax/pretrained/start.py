@@ -11,7 +11,7 @@ from casejax.data.vocabulary import Vocabulary
 from casejax.pretrained.checkpoint import Checkpoint
 from casejax.pretrained.collator import PieceCollator
 from casejax.pretrained.splitter import Splitter
-from casejax.pretrained.transformer import STATE_SIZE, Transformer
+from casejax.pretrained.transformer import Transformer
 
 if TYPE_CHECKING:
     from casejax.data.prepared import Prepared
@@ -20,6 +20,8 @@ _EMBEDDING_SCALE = 0.7
 """It gave the lowest loss before any training, with DistilBERT and with MiniLM."""
 _DECODER_SCALE = 0.75
 """Likewise, with ModernBERT."""
+_DECODER_STATE_SIZE = 0.12
+"""About half of `STATE_SIZE`. Adam then moves the logits half as fast, and keeps more of so good a start."""
 _SAMPLE = 128
 """The clozes on which the mean state is measured."""
 _DECODERS = "decoder", "lm_head.decoder", "lm_head"
@@ -39,6 +41,11 @@ class Baseline(NamedTuple):
     spread: np.ndarray
     """The root mean square of a state, less the mean."""
     answer_counts: np.ndarray
+
+    @property
+    def centred_log_counts(self) -> np.ndarray:
+        logs = np.log1p(self.answer_counts)
+        return logs - logs.mean()
 
     def save(self, path: Path) -> None:
         np.savez(path, **self._asdict())
@@ -73,7 +80,7 @@ def from_embeddings(network: Transformer, splitter: Splitter, vocabulary: Vocabu
 def from_decoder(
     network: Transformer, checkpoint: Checkpoint, splitter: Splitter, vocabulary: Vocabulary, baseline: Baseline
 ) -> Start:
-    """An answer's logit is the log of its count, plus how far its pieces' scores stand above their usual ones.
+    """An answer's logit is how far its pieces' scores stand above their usual ones.
 
     The raw scores would favour any name that is made of common words. The mean state is taken off in the bias of the
     network's last norm, since b is shared with other encoders. This changes `network`'s arrays.
@@ -81,11 +88,11 @@ def from_decoder(
     decoder = _decoder(checkpoint, network)
     names = [vocabulary.words[word] for word in vocabulary.answer_words]
     rows = _DECODER_SCALE * np.stack([_answer_row(decoder, splitter.spellings(name)) for name in names])
-    bias = rows[:, -1] + np.log1p(baseline.answer_counts)
+    bias = rows[:, -1]
 
     norm_bias: Any = network.last_norm.bias
     norm_bias -= baseline.mean_state
-    gain = np.asarray(STATE_SIZE / baseline.spread, np.float32)
+    gain = np.asarray(_DECODER_STATE_SIZE / baseline.spread, np.float32)
     return Start(network.replace(gain=gain), (rows - rows.mean(0))[:, :-1].T / gain, bias - bias.mean())
 
 

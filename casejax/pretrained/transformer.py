@@ -20,7 +20,7 @@ STATE_SIZE = 0.25
 
 
 class Pieces(struct.PyTreeNode):
-    """Rows of word pieces. Each blank has a segment of its own, and attention never leaves a segment."""
+    """Rows of word pieces. Attention never leaves a segment."""
 
     ids: Int[AnyArray, "R T"]
     positions: Int[AnyArray, "R T"]

@@ -67,8 +67,8 @@ def pretrained_recipe(corpus: CorpusSize) -> Settings:
     posts = 0 if corpus.question_clozes >= MANY_QUESTIONS else 30_000
     steps = {
         "epochs": min(1, corpus.post_clozes // SMALL_CORPUS),
-        "finetune_epochs": 1 if corpus.question_clozes >= MANY_QUESTIONS else 2,
-        "finetune_batch_size": 64,
+        "finetune_epochs": 2,
+        "finetune_batch_size": 96,
         "finetune_learning_rate": 1.5e-3,
         "checkpoint_seconds": 600,
     }

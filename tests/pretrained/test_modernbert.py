@@ -73,7 +73,7 @@ def test_states_start_centred_and_of_a_grus_size(assembled):
     network = model.params.encoders["pretrained"]
     states = np.asarray(network.gain * at_masks(network, text))
     assert abs(states.mean(0)).max() < 0.05
-    assert states.std() == pytest.approx(0.25, rel=0.1)
+    assert states.std() == pytest.approx(0.12, rel=0.1)
 
 
 def products(jaxpr):

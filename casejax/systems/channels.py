@@ -16,10 +16,10 @@ _NGRAMS = "left", "right", "left2", "right2", "around"
 
 def channel(keys: str, table: str) -> Channel:
     """Looks up `keys` in `table`. "posts.left", say, counts the answers of the posts' clozes by their "left" keys."""
-    source, kind = table.split(".")
-    if source == "outside":
-        source = "outside tables" if kind == "all" else f"outside table {int(kind) + 1}"
-    return Channel(f"{'tags' if keys == 'context' else keys} in {source}", keys, table)
+    origin, kind = table.split(".")
+    if origin == "outside":
+        origin = "outside tables" if kind == "all" else f"outside table {int(kind) + 1}"
+    return Channel(f"{'tags' if keys == 'context' else keys} in {origin}", keys, table)
 
 
 def no_channels(corpus: CorpusSize, model: ModelConfig) -> list[Channel]:
@@ -43,6 +43,8 @@ def gated_channels(corpus: CorpusSize, model: ModelConfig) -> list[Channel]:
     channels = [channel("context", table) for table in ("posts.entities", *outside)]
     channels += [channel(keys, table) for table in (topics, *outside) for keys in ("parts", "mentions")]
     channels += [channel("neighbors", table) for table in outside]
+    if has_many_questions and not outside:  # beside outside tables, these add nothing
+        channels += [channel("context", topics), channel("mentions", "posts.entities")]
     if not has_many_questions:
         channels.append(channel("words", "posts.words"))
     channels += [channel(keys, f"posts.{keys}") for keys in _NGRAMS]

@@ -75,8 +75,8 @@ def make_schedule(
     wanted_steps = max(min(math.ceil(clozes / batch_size), fewest_sentences), 1)
     most_at_once = min((encoder.steps_per_dispatch for encoder in encoders), default=Encoder.steps_per_dispatch)
     dispatches = -(-wanted_steps // most_at_once)
-    # Dispatches are all of one length, so that one program serves. Batches grow a little to make it so.
-    steps = wanted_steps // dispatches * dispatches
+    # Dispatches are all of one length, so that one program serves. Batches change size a little to make it so.
+    steps = min(round(wanted_steps / dispatches), fewest_sentences // dispatches) * dispatches
     sizes = _sizes(prepared, cloze_counts)
 
     def batches_of(chunk: np.ndarray, is_in: np.ndarray) -> np.ndarray:
@@ -96,7 +96,7 @@ def make_schedule(
 def _interleaved(prepared: Prepared, sentences: np.ndarray, chunks: int) -> list[np.ndarray]:
     """Each chunk samples all the posts and all the questions, in blocks that are long enough to be read quickly."""
     posts, questions = np.split(sentences, [sentences.searchsorted(len(prepared.sentences("posts")))])
-    blocks = [block for source in (posts, questions) for block in np.array_split(source, chunks * _BLOCKS_PER_CHUNK)]
+    blocks = [block for origin in (posts, questions) for block in np.array_split(origin, chunks * _BLOCKS_PER_CHUNK)]
     return [np.concatenate(blocks[chunk::chunks]) for chunk in range(chunks)]
 
 

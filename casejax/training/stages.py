@@ -19,6 +19,7 @@ from casejax.training.batches import Batches, chunk_size
 from casejax.training.hardware import resolve_precision
 from casejax.training.optimizer import halving_schedule, linear_schedule, rate_multipliers
 from casejax.training.schedule import make_schedule, rotating_samples, thinned_posts
+from casejax.training.sharing import describing_words
 from casejax.training.step import StepConfig
 
 POSTS, FINETUNE = "posts", "fine-tuning"
@@ -71,19 +72,19 @@ class Curriculum:
 
         return jax.tree.map_with_path(leading, self.blueprint_of(stage).shapes())
 
-    def question_sources(self) -> list[str]:
+    def question_origins(self) -> list[str]:
         return ["questions", "variants"] if self.blueprint.has_gates else ["questions"]
 
     def mixed_in_posts(self) -> int:
         """The clozes of posts that `finetune_mix` asks for in an epoch."""
-        return round(self.config.finetune_mix * sum(map(self.prepared.size, self.question_sources())))
+        return round(self.config.finetune_mix * sum(map(self.prepared.size, self.question_origins())))
 
     def _sentences(self, stage: str, epochs: int, random: np.random.Generator) -> list[np.ndarray]:
         """Those of each epoch."""
         prepared, posts = self.prepared, self.prepared.sentences("posts")
         if stage == POSTS:
             return thinned_posts(prepared, epochs, random) if self.is_abridged(stage) else [posts] * epochs
-        questions = np.concatenate([prepared.sentences(source) for source in self.question_sources()])
+        questions = np.concatenate([prepared.sentences(origin) for origin in self.question_origins()])
         share = max(self.mixed_in_posts(), self.config.finetune_posts) / max(prepared.size("posts"), 1)
         return [np.append(questions, sample) for sample in rotating_samples(posts, share, epochs, random)]
 
@@ -104,6 +105,8 @@ class Curriculum:
         batches = Batches(prepared, schedule, devices, blueprint.encoders, channels, index, weights)
         is_halving = stage == POSTS and config.schedule == "halving"
         shapes: Any = blueprint.shapes()
+        # Sharing needs word vectors that have learnt from the posts: without that stage it gains nothing.
+        is_sharing = stage == FINETUNE and blueprint.has_gates and POSTS in self.stages()
         return batches, StepConfig(
             schedule=halving_schedule(rate, batches.steps_per_epoch)
             if is_halving
@@ -113,6 +116,7 @@ class Curriculum:
             dropout_rate=dropout_rate,
             precision=resolve_precision(config.precision),
             seed=seed,
+            describing_words=describing_words(prepared.vocabulary) if is_sharing else None,
         )
 
 

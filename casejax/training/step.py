@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from flax import struct
 from jax.sharding import Mesh
@@ -14,12 +15,14 @@ from jaxtyping import Array, Float, Int
 from casejax.model.backends.compiler import compiler_options
 from casejax.model.batch import Examples
 from casejax.model.case import LanguageModel
+from casejax.model.layers import matmul
 from casejax.model.sparse import Tables
 from casejax.training.batches import Batches, Chunk
-from casejax.training.gradients import for_training
+from casejax.training.gradients import bfloat16_matmul, for_training
 from casejax.training.loss import cloze_loss, tokens_of, word_vectors
 from casejax.training.mesh import AXIS
 from casejax.training.optimizer import grouped_adam, row_adagrad
+from casejax.training.sharing import with_sharing
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,10 +36,16 @@ class StepConfig:
     dropout_rate: float
     precision: str
     seed: int
+    describing_words: np.ndarray | None = None
+    """Given these, like answers share what they learn: see `sharing`."""
 
     @property
     def optimizer(self) -> optax.GradientTransformation:
-        return grouped_adam(self.schedule, self.multipliers)
+        adam = grouped_adam(self.schedule, self.multipliers)
+        if self.describing_words is None:
+            return adam
+        product = bfloat16_matmul if self.precision == "bfloat16" else matmul
+        return with_sharing(adam, self.schedule, self.describing_words, product)
 
 
 class State(struct.PyTreeNode):

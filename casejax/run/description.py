@@ -9,6 +9,8 @@ from casejax.model.gated import Constants
 from casejax.model.sparse import Channel
 
 FORMAT = 2
+TRAINING_VERSION = 1
+"""Raise it whenever batches or the optimiser's state change, so that older checkpoints are not carried on from."""
 
 
 class SizesAtTraining(msgspec.Struct, frozen=True):
@@ -39,6 +41,7 @@ class Description(msgspec.Struct, frozen=True):
     """The manifest: the SHA-256 of each of the run's files, by its path. Format 1 has none."""
     trained: SizesAtTraining | None = None
     """None until the first update."""
+    training_version: int = 0
 
 
 def migrate(saved: dict[str, Any]) -> Description:

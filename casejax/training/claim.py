@@ -9,7 +9,7 @@ import numpy as np
 
 from casejax.config import flatten
 from casejax.errors import InputError
-from casejax.run.description import FORMAT, Description
+from casejax.run.description import FORMAT, TRAINING_VERSION, Description
 from casejax.run.folder import FINGERPRINTS, QUESTIONS, SOURCES, WEIGHTS, RunFolder
 from casejax.search.sources import StoredPosts
 from casejax.support.files import SEAL, checksum, files_under, user_path, write_json
@@ -36,6 +36,11 @@ def claim(run: RunFolder, planned: Plan) -> None:
 
 def _check_same(run: RunFolder, new: Description, planned: Plan) -> None:
     old = run.description()
+    if old.training_version != TRAINING_VERSION and not run.is_finished():
+        raise InputError(
+            f"{run.location} was begun by an earlier casejax, which trained differently: "
+            "finish it with that version, or give --out a new folder"
+        )
     as_it_was = dataclasses.replace(planned.curriculum, config=old.config.train)
     free = FREE_TO_CHANGE | (planned.idle.keys() & idle_settings(old.config, as_it_was).keys())
     older, newer = old.config.train.init_from, new.config.train.init_from
@@ -45,24 +50,18 @@ def _check_same(run: RunFolder, new: Description, planned: Plan) -> None:
     advice = "give --out a new folder, or delete that one"
     if changes := [f"{key} was {before[key]!r}" for key in now if before[key] != now[key] and key not in free]:
         raise InputError(f"{run.location} holds a run with another config ({', '.join(changes[:4])}): {advice}")
-    if old.format == FORMAT:
-        if old.data_checksum != new.data_checksum:
-            raise InputError(f"{run.location} holds a run with other data: {advice}")
-    elif run.is_finished():
+    if old.format != FORMAT:
         log.warning(
             "%s was trained by an earlier casejax, so whether it had the same data cannot be told", run.location
         )
-    else:
-        raise InputError(
-            f"{run.location} was begun by an earlier casejax, which prepared its data differently: "
-            "finish it with that version, or give --out a new folder"
-        )
+    elif old.data_checksum != new.data_checksum:
+        raise InputError(f"{run.location} holds a run with other data: {advice}")
 
 
 def commonest_answers(planned: Plan) -> dict[str, str]:
     in_posts, in_questions = planned.mentions("posts"), planned.mentions("questions")
     mentions = {"posts": in_posts, "questions": in_questions if in_questions.any() else in_posts}
-    return {source: planned.prepared.vocabulary.answers[counts.argmax()] for source, counts in mentions.items()}
+    return {origin: planned.prepared.vocabulary.answers[counts.argmax()] for origin, counts in mentions.items()}
 
 
 def _describe(planned: Plan) -> Description:
@@ -78,6 +77,7 @@ def _describe(planned: Plan) -> Description:
         mentions=(planned.mentions("posts") + planned.mentions("questions")).tolist(),
         tag_uses=prepared.tag_uses(),
         files={},
+        training_version=TRAINING_VERSION,
     )
 
 

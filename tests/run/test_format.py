@@ -62,6 +62,18 @@ def test_train_on_a_released_run_prints_its_scores_or_if_it_is_unfinished_leaves
     assert checksums(run, run) == before
 
 
+def test_an_unfinished_run_is_not_carried_on_once_training_has_changed(released_settings, tmp_path, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("casejax.training.train._fit", stop)
+    with pytest.raises(KeyboardInterrupt):
+        train(released_settings, tmp_path / "new")
+    monkeypatch.setattr("casejax.training.claim.TRAINING_VERSION", 99)
+    with pytest.raises(casejax.InputError, match="begun by an earlier casejax"):
+        train(released_settings, tmp_path / "new")
+
+
 def test_a_released_run_as_an_ancestor_leaves_only_what_it_held_out_to_score(released_settings, tmp_path):
     older = casejax.load(tmp_path / "run")
     held_out = {question.text for split in ("dev", "test") for question in older.run.questions()[split]}

@@ -43,10 +43,13 @@ def find_terms(usage: Usage, lexicon: Lexicon, language: str, most: int, other_w
     seeds = telling[: min(_SEEDS, len(telling) // 2)]
     seeds += [word for word in words if word in lexicon.spellings]
     name_scores = _name_scores(usage, {(word,) for word in seeds}, {(word,) for word in everyday})
-    alone, proper = _uses_outside_names(usage, lexicon), _proper_names(usage, everyday)
+    proper = _proper_names(usage, everyday)
+    alone = _uses_outside_names(usage, lexicon, proper)
 
     def is_word_term(word: str) -> bool:
         needed = max(_SURE_NAME_SCORE - _CREDIT_FOR_KEYNESS * math.log(keyness[word]), _LEAST_NAME_SCORE)
+        if language == "en" and word.endswith("ly"):  # an adverb, however much the corpus favours it
+            needed = _SURE_NAME_SCORE
         is_coined = usage.size < _ENOUGH_WORDS and word not in frequencies
         is_like_a_name = word in key_words and (name_scores[word,] >= needed or is_coined)
         return alone[word,] >= _FEWEST_POSTS and word not in users and (is_like_a_name or (word,) in proper)
@@ -85,11 +88,12 @@ def _proper_names(usage: Usage, everyday: set[str]) -> set[Phrase]:
     }
 
 
-def _uses_outside_names(usage: Usage, lexicon: Lexicon) -> Counter[Phrase]:
-    """Where "Raspberry Pi" is a tag, it is no use of "raspberry"."""
+def _uses_outside_names(usage: Usage, lexicon: Lexicon, proper: set[Phrase]) -> Counter[Phrase]:
+    """Where "Raspberry Pi" is a tag, it is no use of "raspberry". Nor is "New Zealand" one of "Zealand"."""
     uses = usage.uses.copy()
     for phrase, count in usage.uses.items():
-        if len(phrase) > 1 and "-".join(phrase) in lexicon.spellings:
+        is_tag = len(phrase) > 1 and "-".join(phrase) in lexicon.spellings
+        if is_tag or (len(phrase) == 2 and phrase in proper):
             uses.subtract({(word,): count for word in phrase})
     return uses
 

@@ -29,6 +29,12 @@ def test_names_and_phrases_are_terms_as_usually_spelt_and_verbs_adverbs_and_frag
     assert vocabulary.answer("pale ales") == vocabulary.answer("Pale Ale")
 
 
+def test_a_word_that_is_only_part_of_a_name_is_no_term():
+    more = [{"text": f"In {n} it came out of New Zealand.", "tags": ["stout"]} for n in range(9)]
+    answers = prepared_from([*pub.posts(), *more]).vocabulary.answers
+    assert "New Zealand" in answers and "Zealand" not in answers
+
+
 def test_in_enough_text_a_phrase_needs_no_capitals(monkeypatch):
     posts = [{**post, "text": post["text"].lower()} for post in pub.posts()]
     assert prepared_from(posts).vocabulary.answer("pale ale") < 0

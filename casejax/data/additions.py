@@ -44,18 +44,21 @@ def build_additions(data: DataConfig, base: Base, folder: Path, map_parts: Map) 
     spool.mkdir()
     material = read_material(data, spool, map_parts, base.data.columns)
     known = Entities.of(base.vocabulary)
-    are_new, is_copied = _compare(spool_posts([*material.parts], known, spool, map_parts), known, base)
+    posts = spool_posts([*material.parts], known, spool, map_parts)
+    are_new, is_copied = _compare(posts, known, base)
     if not any(is_new.any() for is_new in are_new):
         raise InputError("the run has learnt all of these posts already")
     new_posts = itertools.chain.from_iterable(map(itertools.compress, map(read_part, material.parts), are_new))
     entities = _with_new_names(known, material, list(itertools.islice(new_posts, _POSTS_FOR_TERMS)), base)
-    posts = spool_posts([*material.parts], entities, spool, map_parts)
+    if entities.lexicon.spellings != known.lexicon.spellings:
+        posts = spool_posts(posts.parts, entities, spool, map_parts)
 
     is_training, fingerprints, word_counts = [], [], Counter[str]()
     for path, is_new in zip(posts.paths, are_new, strict=True):
         words, part = load_sentences(path)
         is_training.append(is_new[part.posts])
         fingerprints.append(HashedSentences(words, part.tokens, part.lengths).fingerprints)
+        fingerprints.append(part.post_fingerprints)
         word_counts.update(word_counts_of(words, part, is_training[-1]))
 
     vocabulary = Vocabulary(extend_words(base.vocabulary.stored, word_counts, entities))
@@ -82,7 +85,8 @@ def build_additions(data: DataConfig, base: Base, folder: Path, map_parts: Map) 
 def _compare(posts: SpooledPosts, known: Entities, base: Base) -> tuple[list[np.ndarray], np.ndarray]:
     """For each part, which posts have a new sentence or tag; and which scored questions have a copy in the posts.
 
-    Exports overlap, and no post should be counted twice. Fingerprints match only under the run's own lexicon.
+    Exports overlap, and no post should be counted twice. A sentence's fingerprint changes when an update adds a name
+    that it holds, so a post is also known by that of its whole text.
     """
     scored = ScoredQuestions(base.scored, known.lexicon)
     are_new, is_copied = [], np.zeros(len(base.scored), bool)
@@ -92,6 +96,7 @@ def _compare(posts: SpooledPosts, known: Entities, base: Base) -> tuple[list[np.
         is_copied |= scored.copies_in(text)[0]
         is_new = np.zeros(len(part.tag_counts), bool)
         is_new[part.posts[~np.isin(text.fingerprints, base.fingerprints)]] = True
+        is_new &= ~np.isin(part.post_fingerprints, base.fingerprints)
         is_new_tag = np.array([word not in known.tags for word in words], bool)[part.tags]
         is_new[np.repeat(np.arange(len(is_new)), part.tag_counts)[is_new_tag]] = True
         are_new.append(is_new)

@@ -113,8 +113,9 @@ class Selection(NamedTuple):
     is_training: np.ndarray
     """By sentence."""
     fingerprints: np.ndarray
+    """Of the training sentences, and of their posts."""
     word_counts: dict[str, int]
-    """Of the training sentences alone, as are the fingerprints."""
+    """Of the training sentences alone."""
     removed_sentences: int
     copied_questions: np.ndarray
     copied_held_out: np.ndarray
@@ -136,9 +137,10 @@ class Holdout:
         copied_questions, copies = self.questions.copies_in(text)
         is_training = in_training_thread.copy()
         is_training[in_training_thread] = ~copies
+        training_posts = np.unique(part.posts[is_training])
         return Selection(
             is_training,
-            fingerprints=text.fingerprints[~copies],
+            fingerprints=np.append(text.fingerprints[~copies], part.post_fingerprints[training_posts]),
             word_counts=word_counts_of(words, part, is_training),
             removed_sentences=int(copies.sum()),
             copied_questions=copied_questions,

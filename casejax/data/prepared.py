@@ -26,7 +26,7 @@ from casejax.support import parallel
 from casejax.support.files import atomic_write, checksum, is_intact, seal
 from casejax.support.progress import log, progress
 
-_VERSION = 9
+_VERSION = 10
 """Raise it whenever a change to the code changes what is prepared."""
 _PARALLEL_BYTES = 5_000_000
 _KEY_CHUNK, _COUNT_CHUNK = 2**14, 2**18
@@ -102,12 +102,12 @@ class Prepared:
         """What is scored: "dev", "test", "dev-posts" and "test-posts"."""
         return msgspec.json.decode((self.folder / "questions.json").read_bytes(), type=dict[str, list[Question]])
 
-    def size(self, source: str) -> int:
+    def size(self, origin: str) -> int:
         """The number of clozes of "posts", "questions" or "variants"."""
-        return len(range(*self.summary.clozes[source]))
+        return len(range(*self.summary.clozes[origin]))
 
-    def sentences(self, source: str) -> np.ndarray:
-        return np.arange(*self.sentence_clozes.searchsorted(self.summary.clozes[source]), dtype=np.int32)
+    def sentences(self, origin: str) -> np.ndarray:
+        return np.arange(*self.sentence_clozes.searchsorted(self.summary.clozes[origin]), dtype=np.int32)
 
     @functools.cached_property
     def cloze_counts(self) -> np.ndarray:
@@ -182,20 +182,20 @@ class Prepared:
             return dict(zip(tables, map_tables(self._table_file, tables), strict=True))
 
     def _table_file(self, table: str) -> Path:
-        source, kind = table.split(".")
-        if source == "outside":
+        origin, kind = table.split(".")
+        if origin == "outside":
             return self.folder / f"{table}.npz"
 
         def make(folder: Path) -> None:
             counts = (
-                spelling_counts(kind, self.vocabulary) if source == "spelling" else count(self._pairs(source, kind))
+                spelling_counts(kind, self.vocabulary) if origin == "spelling" else count(self._pairs(origin, kind))
             )
             save_counts(folder / "counts.npz", counts)
 
         return self.cached(f"table.{table}", make) / "counts.npz"
 
-    def _pairs(self, source: str, kind: str) -> Iterator[tuple[np.ndarray, np.ndarray, None]]:
-        first, stop = self.summary.clozes[source]
+    def _pairs(self, origin: str, kind: str) -> Iterator[tuple[np.ndarray, np.ndarray, None]]:
+        first, stop = self.summary.clozes[origin]
         for start in range(first, stop, _COUNT_CHUNK):
             chunk = slice(start, min(start + _COUNT_CHUNK, stop))
             words = self.array("tokens")[self.array("blanks")[chunk]]

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import hashlib
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -37,6 +38,8 @@ class Sentences(NamedTuple):
     tag_counts: np.ndarray
     thread_hashes: np.ndarray
     """Each post's thread, hashed. A post with no thread has `NO_THREAD`."""
+    post_fingerprints: np.ndarray
+    """A hash of each post's text, whatever its spacing."""
 
 
 def split_sentences(tokens: list[str]) -> Iterator[list[str]]:
@@ -80,7 +83,12 @@ def to_sentences(posts: Sequence[Post], lexicon: Lexicon) -> tuple[list[str], Se
         tags=np.fromiter(itertools.chain.from_iterable(tags), np.int32),
         tag_counts=np.fromiter(map(len, tags), np.int32),
         thread_hashes=thread_hashes(posts),
+        post_fingerprints=np.frombuffer(b"".join(map(_fingerprint, posts)), "<u8"),
     )
+
+
+def _fingerprint(post: Post) -> bytes:
+    return hashlib.blake2b(b" ".join(post.text.encode(errors="replace").split()), digest_size=8).digest()
 
 
 def thread_hashes(posts: Sequence[Post]) -> np.ndarray:
@@ -101,16 +109,16 @@ def spool_sentences(lexicon_file: Path, job: tuple[Part, Path]) -> tuple[dict[st
 
     Returns how often each entity is mentioned, and the most tags that a post has.
     """
-    source, target = job
+    part, path = job
     lexicon = _lexicon(lexicon_file)
-    words, sentences = to_sentences(posts_of(source), lexicon)
-    np.savez(target.with_suffix(".npz"), **sentences._asdict())
-    target.with_suffix(".json").write_bytes(msgspec.json.encode(words))
+    words, sentences = to_sentences(posts_of(part), lexicon)
+    np.savez(path.with_suffix(".npz"), **sentences._asdict())
+    path.with_suffix(".json").write_bytes(msgspec.json.encode(words))
     counts = np.bincount(sentences.tokens, minlength=len(words)).tolist()
     mentions = {word: count for word, count in zip(words, counts, strict=True) if word in lexicon.spellings}
     return mentions, int(sentences.tag_counts.max(initial=0))
 
 
-def load_sentences(target: Path) -> tuple[list[str], Sentences]:
-    with np.load(target.with_suffix(".npz")) as arrays:
-        return msgspec.json.decode(target.with_suffix(".json").read_bytes()), Sentences(**arrays)
+def load_sentences(path: Path) -> tuple[list[str], Sentences]:
+    with np.load(path.with_suffix(".npz")) as arrays:
+        return msgspec.json.decode(path.with_suffix(".json").read_bytes()), Sentences(**arrays)

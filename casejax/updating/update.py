@@ -45,8 +45,9 @@ def update(model: Predictor, run: RunFolder, data: dict[str, Any], target: RunFo
         additions = _prepare(model, run, data, Path(scratch))
         _log(additions, model)
         description = _describe(run.description(), additions, model)
-        tables = _tables(run, additions, description)
-        updated = _updated(model, additions, tables, description)
+        tables = _changed_tables(run, additions, description)
+        unchanged = {name: run.counts(name) for name in {each.table for each in model.channels} - tables.keys()}
+        updated = _updated(model, additions, tables | unchanged, description)
         splits = _still_unseen(run.questions(), additions)
         if any(splits.values()):
             scores = score_splits(updated, splits, description.commonest)
@@ -87,15 +88,11 @@ def _describe(before: Description, additions: Prepared, model: Predictor) -> Des
     )
 
 
-def _tables(run: RunFolder, additions: Prepared, description: Description) -> dict[str, Counts]:
-    """Those of posts are added to, and those of spelling and of lifts are made again. The others stay."""
-    names = {channel.table for channel in description.channels} - {lifts.CHANNEL.table}
+def _changed_tables(run: RunFolder, additions: Prepared, description: Description) -> dict[str, Counts]:
+    """Those of posts are added to, and those of spelling and of lifts are made again."""
+    names = {channel.table for channel in description.channels}
     tables = additions.counts(name for name in names if name.startswith(("posts.", "spelling.")))
-    for name in names:
-        if name.startswith("posts."):
-            tables[name] = added([run.counts(name), tables[name]])
-        elif name not in tables:
-            tables[name] = run.counts(name)
+    tables |= {name: added([run.counts(name), new]) for name, new in tables.items() if name.startswith("posts.")}
     if lifts.CHANNEL in description.channels and description.trained:
         earlier = [run.counts(lifts.UPDATE_COUNTS)] if run.description().trained else []
         counts = added([*earlier, *additions.counts([f"posts.{lifts.CHANNEL.keys}"]).values()])

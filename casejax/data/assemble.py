@@ -64,7 +64,7 @@ class Assembler:
         self.writer.append(post_records=np.frombuffer(b"".join(records), np.uint8), post_record_sizes=sizes)
 
     def add_questions(self, questions: Sequence[tuple[TokenizedQuestion, str]]) -> dict[str, tuple[int, int]]:
-        """Adds (question, answer token) pairs after all posts. Returns the range of clozes of each source."""
+        """Adds (question, answer token) pairs after all posts. Returns the range of clozes of each origin."""
         posts = self.size("blanks")
         self._group_posts(posts)
 
@@ -77,8 +77,8 @@ class Assembler:
         ranges = self._append_groups(np.array(heads), posts)
 
         # The gated model also learns from some questions cut off after the blank, and from some without their tags.
-        sources, variants = [], []
-        for source, (tokenized, answer) in enumerate(questions):
+        originals, variants = [], []
+        for place, (tokenized, answer) in enumerate(questions):
             chance = hash_fraction(" ".join([*tokenized.before, answer]))
             if chance < _UNFINISHED_SHARE and tokenized.kind == Kind.QUESTION:
                 variants.append((tokenized._replace(after=[], kind=Kind.UNFINISHED), answer))
@@ -86,9 +86,9 @@ class Assembler:
                 variants.append((tokenized._replace(before=tokenized.before[2:], tags=[]), answer))
             else:
                 continue
-            sources.append(source)
+            originals.append(place)
         self._append_questions(variants)
-        self.writer.append(groups=ranges[sources])
+        self.writer.append(groups=ranges[originals])
         self.writer.append(sentence_clozes=np.array([self.size("blanks")], np.int64))
         first_variant = posts + len(questions)
         return {

@@ -35,8 +35,8 @@ def left_out_counts(
     for channel, start in zip(channels, starts[:-1], strict=True):
         if not is_counted(channel):
             continue
-        source, kind = channel.table.split(".")
-        low, high = prepared.summary.clozes[source]
+        origin, kind = channel.table.split(".")
+        low, high = prepared.summary.clozes[origin]
         in_table = ((members >= low) & (members < high)).nonzero()[0]
         counted = counted_keys(kind, prepared.keys_at([kind], members[in_table])[kind], words[in_table])
         hits = _matches(keys[channel.keys].take(owners[in_table], axis=0), counted)

@@ -53,12 +53,12 @@ class Plan:
         """What the run is scored on."""
         return unseen_splits(self.prepared, self.older) if self.older else self.prepared.questions
 
-    def mentions(self, source: str) -> np.ndarray:
+    def mentions(self, origin: str) -> np.ndarray:
         """Each answer's training clozes in "posts" or "questions"."""
-        if source == "posts":
+        if origin == "posts":
             return np.array(self.prepared.summary.mentions)
         vocabulary = self.prepared.vocabulary
-        words = self.prepared.clozes.answer_words(slice(*self.prepared.summary.clozes[source]))
+        words = self.prepared.clozes.answer_words(slice(*self.prepared.summary.clozes[origin]))
         return np.bincount(vocabulary.answer_of[words], minlength=len(vocabulary.answers))
 
 

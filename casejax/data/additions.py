@@ -25,7 +25,7 @@ from casejax.sources.spool import read_part
 from casejax.support.files import write_json
 from casejax.support.parallel import Map
 
-LEARNT_BEFORE = "posts skipped, as the run had learnt all their sentences"
+LEARNT_BEFORE = "posts skipped, as the run had learnt them already"
 _POSTS_FOR_TERMS = 20_000
 
 
@@ -57,8 +57,8 @@ def build_additions(data: DataConfig, base: Base, folder: Path, map_parts: Map) 
     for path, is_new in zip(posts.paths, are_new, strict=True):
         words, part = load_sentences(path)
         is_training.append(is_new[part.posts])
-        fingerprints.append(HashedSentences(words, part.tokens, part.lengths).fingerprints)
-        fingerprints.append(part.post_fingerprints)
+        fingerprints.append(HashedSentences(words, *part.only(is_training[-1])).fingerprints)
+        fingerprints.append(part.post_fingerprints[is_new])
         word_counts.update(word_counts_of(words, part, is_training[-1]))
 
     vocabulary = Vocabulary(extend_words(base.vocabulary.stored, word_counts, entities))
@@ -83,7 +83,7 @@ def build_additions(data: DataConfig, base: Base, folder: Path, map_parts: Map) 
 
 
 def _compare(posts: SpooledPosts, known: Entities, base: Base) -> tuple[list[np.ndarray], np.ndarray]:
-    """For each part, which posts have a new sentence or tag; and which scored questions have a copy in the posts.
+    """For each part, which posts have a new sentence or tag; and which scored questions have a copy in those.
 
     Exports overlap, and no post should be counted twice. A sentence's fingerprint changes when an update adds a name
     that it holds, so a post is also known by that of its whole text.
@@ -93,13 +93,13 @@ def _compare(posts: SpooledPosts, known: Entities, base: Base) -> tuple[list[np.
     for path in posts.paths:
         words, part = load_sentences(path)
         text = HashedSentences(words, part.tokens, part.lengths)
-        is_copied |= scored.copies_in(text)[0]
         is_new = np.zeros(len(part.tag_counts), bool)
         is_new[part.posts[~np.isin(text.fingerprints, base.fingerprints)]] = True
         is_new &= ~np.isin(part.post_fingerprints, base.fingerprints)
         is_new_tag = np.array([word not in known.tags for word in words], bool)[part.tags]
         is_new[np.repeat(np.arange(len(is_new)), part.tag_counts)[is_new_tag]] = True
         are_new.append(is_new)
+        is_copied |= scored.copies_in(HashedSentences(words, *part.only(is_new[part.posts])))[0]
     return are_new, is_copied
 
 

@@ -160,7 +160,7 @@ def _divide(
     folder: Path,
     map_parts: Map,
 ) -> _Division:
-    """Also writes the fingerprints of the training sentences in `folder`."""
+    """Also writes the fingerprints of the training sentences and posts in `folder`."""
     held_out = [sentence for path in posts.paths for sentence in held_out_sentences(path, share, entities.answers)]
     holdout = Holdout(scored, HashedSentences.of([sentence.tokens for sentence in held_out]), share)
 

@@ -61,7 +61,7 @@ class ScoredQuestions:
         return _in_either_form(copied), has_copy
 
     def trained_on(self, fingerprints: np.ndarray) -> np.ndarray:
-        """Which questions a run has seen, given the sorted fingerprints of its training sentences."""
+        """Which questions a run has seen, given the sorted fingerprints of its training sentences and posts."""
         return _in_either_form(self.sentences.hold_any(fingerprints))
 
 
@@ -133,7 +133,7 @@ class Holdout:
         """Chooses the training sentences of a spooled part."""
         words, part = load_sentences(path)
         in_training_thread = split_of(part.thread_hashes, self.share)[part.posts] == 0
-        text = HashedSentences(words, *_only(part, in_training_thread))
+        text = HashedSentences(words, *part.only(in_training_thread))
         copied_questions, copies = self.questions.copies_in(text)
         is_training = in_training_thread.copy()
         is_training[in_training_thread] = ~copies
@@ -149,10 +149,5 @@ class Holdout:
 
 
 def word_counts_of(words: list[str], part: Sentences, chosen: np.ndarray) -> dict[str, int]:
-    counts = np.bincount(_only(part, chosen)[0], minlength=len(words))
+    counts = np.bincount(part.only(chosen)[0], minlength=len(words))
     return {word: count for word, count in zip(words, counts.tolist(), strict=True) if count}
-
-
-def _only(part: Sentences, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The tokens and the lengths of the chosen sentences."""
-    return part.tokens[np.repeat(chosen, part.lengths)], part.lengths[chosen]

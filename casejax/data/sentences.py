@@ -41,6 +41,10 @@ class Sentences(NamedTuple):
     post_fingerprints: np.ndarray
     """A hash of each post's text, whatever its spacing."""
 
+    def only(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The tokens and the lengths of the chosen sentences."""
+        return self.tokens[np.repeat(chosen, self.lengths)], self.lengths[chosen]
+
 
 def split_sentences(tokens: list[str]) -> Iterator[list[str]]:
     """A short text's sentences, which end where `to_sentences` ends a post's."""

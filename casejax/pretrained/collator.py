@@ -79,7 +79,8 @@ class PieceCollator:
         ids = np.zeros((len(clozes), self.segmenter.longest), np.int32)
         lengths, masks, clozes_back = np.zeros((3, len(clozes)), np.int32)
         context = context_of(prepared.clozes, clozes, prepared.vocabulary)
-        for sharing, segment in self.segmenter.shared(context, prepared.sentence_clozes.searchsorted(clozes, "right")):
+        sentences = prepared.sentence_clozes.searchsorted(clozes, "right")
+        for sharing, segment in self.segmenter.multi_mask(context, sentences):
             first = sharing[0]
             ids[first, : len(segment.ids)], lengths[first] = segment.ids, len(segment.ids)
             masks[sharing], clozes_back[sharing] = segment.masks, np.subtract(sharing, first)
@@ -115,7 +116,7 @@ def _pack(unpacked: _Unpacked, shard: Shard, rows: int, slots: int) -> Pieces:
     places = row * slots + is_earlier_in_row.sum(1, dtype=jnp.int32)
     masks = in_rows(column, jnp.where(shard.is_real, places, rows * slots), slots)
     ids, positions, numbers = (in_rows(values, cells, _ROW) for values in (unpacked.ids, positions, owners + 1))
-    return Pieces(ids, positions, numbers, masks, places)
+    return Pieces(ids, positions, numbers, masks, jnp.where(shard.is_real, places, 0))
 
 
 def _lengths(segments: Sequence[Segment]) -> np.ndarray:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from casejax.data.prepared import Prepared
 
 _COUNT_WEIGHT_BESIDE_CHANNELS = 0.5
-"""Of the log of an answer's count, in its first bias. The channels favour common answers too."""
+"""Of the log of an answer's count, in its initial bias. The channels favour common answers too."""
 
 
 class PretrainedEncoder(Encoder):

@@ -15,8 +15,8 @@ MOST_PIECES = 64
 _MOST_MASKS = 3
 _FEWEST_WORDS_APART = 5
 """Blanks that share a segment must not hide each other's nearest words, which say most."""
-_WIDEST_SHARE = 0.625
-"""Of a segment: the most that may lie between its first mask and its last, so that both keep some text outside."""
+_WIDEST_SPAN = 40
+"""The most pieces that may follow a segment's first mask up to its last, so that both keep some text outside."""
 
 
 class Segment(NamedTuple):
@@ -33,7 +33,7 @@ class Segmenter:
         """A segment for each blank, as in prediction."""
         return [self._segment(*_sides(context, cloze)) for cloze in range(len(context.sides))]
 
-    def shared(self, context: Context, sentences: np.ndarray) -> Iterator[tuple[list[int], Segment]]:
+    def multi_mask(self, context: Context, sentences: np.ndarray) -> Iterator[tuple[list[int], Segment]]:
         """Segments for training, each with the clozes that it masks. `sentences` has each cloze's sentence.
 
         Up to three blanks of a sentence are masked at once, which makes an epoch far shorter.
@@ -52,11 +52,14 @@ class Segmenter:
 
     def _distances_to_mask(self, after: list[str], distances: list[int]) -> list[int]:
         """Of the blanks that lie so many words after the first, those that may share its segment."""
+        room = min(_WIDEST_SPAN, self.longest - 3 - self.longest // 4)
         chosen = [0]
         for distance in distances:
-            is_apart = distance - chosen[-1] >= _FEWEST_WORDS_APART
-            if is_apart and len(self._pieces(after[:distance])) <= _WIDEST_SHARE * self.longest:
+            # A mask is one piece, so the length of the word under it decides nothing.
+            needed = len(self._pieces(after[chosen[-1] : distance - 1])) + 1
+            if distance - chosen[-1] >= _FEWEST_WORDS_APART and needed <= room:
                 chosen.append(distance)
+                room -= needed
         return chosen[1:_MOST_MASKS]
 
     def _segment(self, before: list[str], after: list[str], distances: Sequence[int] = ()) -> Segment:

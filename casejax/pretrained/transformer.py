@@ -16,7 +16,7 @@ from casejax.model.params import Network
 from casejax.pretrained.layers import Norm, Transform, gelu, layer_norm
 
 STATE_SIZE = 0.25
-"""The root mean square that a state is brought to: about a GRU's."""
+"""The root mean square that a state is usually brought to: about a GRU's."""
 
 
 class Pieces(struct.PyTreeNode):
@@ -88,7 +88,7 @@ class Transformer(Network):
     last: Layer
     transform: Transform | None
     gain: Float[Array, ""]
-    """Brings the state to the size of the other encoders', so that one learning rate suits all of W."""
+    """Brings the state near the size of the other encoders', so that one learning rate suits all of W."""
     architecture: Architecture = struct.field(pytree_node=False)
 
     def embed(self, text: Pieces) -> Float[Array, "R*T D"]:

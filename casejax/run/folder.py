@@ -179,7 +179,7 @@ class RunFolder:
             return counts
 
     def fingerprints(self) -> np.ndarray | None:
-        """Those of the sentences that it and its ancestors trained on, sorted. None if any is shared or of format 1."""
+        """Sorted, of the sentences and posts that it and its ancestors learnt. None if any is shared or of format 1."""
         if FINGERPRINTS not in self.description().files:
             return None
         with self.reading(FINGERPRINTS) as path:

@@ -48,7 +48,7 @@ def find_terms(usage: Usage, lexicon: Lexicon, language: str, most: int, other_w
 
     def is_word_term(word: str) -> bool:
         needed = max(_SURE_NAME_SCORE - _CREDIT_FOR_KEYNESS * math.log(keyness[word]), _LEAST_NAME_SCORE)
-        if language == "en" and word.endswith("ly"):  # an adverb, however much the corpus favours it
+        if language == "en" and word.endswith("ly"):  # probably an adverb, so keyness earns no credit
             needed = _SURE_NAME_SCORE
         is_coined = usage.size < _ENOUGH_WORDS and word not in frequencies
         is_like_a_name = word in key_words and (name_scores[word,] >= needed or is_coined)
@@ -90,12 +90,17 @@ def _proper_names(usage: Usage, everyday: set[str]) -> set[Phrase]:
 
 def _uses_outside_names(usage: Usage, lexicon: Lexicon, proper: set[Phrase]) -> Counter[Phrase]:
     """Where "Raspberry Pi" is a tag, it is no use of "raspberry". Nor is "New Zealand" one of "Zealand"."""
-    uses = usage.uses.copy()
+    in_tags: Counter[Phrase] = Counter()
+    opening_names: Counter[Phrase] = Counter()
+    closing_names: Counter[Phrase] = Counter()
     for phrase, count in usage.uses.items():
-        is_tag = len(phrase) > 1 and "-".join(phrase) in lexicon.spellings
-        if is_tag or (len(phrase) == 2 and phrase in proper):
-            uses.subtract({(word,): count for word in phrase})
-    return uses
+        if len(phrase) > 1 and "-".join(phrase) in lexicon.spellings:
+            in_tags.update({(word,): count for word in phrase})
+        if len(phrase) == 2 and phrase in proper:
+            opening_names[phrase[:1]] += count
+            closing_names[phrase[1:]] += count
+    # One use may be of all three sorts, so only the largest count comes off.
+    return usage.uses - (in_tags | opening_names | closing_names)
 
 
 def _name_scores(usage: Usage, names: Collection[Phrase], others: Collection[Phrase]) -> dict[Phrase, float]:

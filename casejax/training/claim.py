@@ -36,9 +36,9 @@ def claim(run: RunFolder, planned: Plan) -> None:
 
 def _check_same(run: RunFolder, new: Description, planned: Plan) -> None:
     old = run.description()
-    if old.training_version != TRAINING_VERSION and not run.is_finished():
+    if (old.format, old.training_version) != (FORMAT, TRAINING_VERSION) and not run.is_finished():
         raise InputError(
-            f"{run.location} was begun by an earlier casejax, which trained differently: "
+            f"{run.location} was begun by another version of casejax, which trained differently: "
             "finish it with that version, or give --out a new folder"
         )
     as_it_was = dataclasses.replace(planned.curriculum, config=old.config.train)

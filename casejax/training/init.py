@@ -15,6 +15,7 @@ from casejax.run.folder import RunFolder
 from casejax.run.loading import load_blueprint
 from casejax.sources.vectors import read_vectors
 from casejax.support.progress import log
+from casejax.systems import PRETRAINED
 from casejax.systems.weights import WORD_SCALE, Blueprint
 from casejax.training.plan import Plan
 from casejax.training.skipgram import skip_gram
@@ -85,6 +86,9 @@ def _inherit(params: Any, plan: Plan, run: RunFolder) -> Params:
     if jax.tree.map(np.shape, networks) != jax.tree.map(np.shape, params.encoders):
         raise mismatch
 
+    if PRETRAINED in networks:  # the new answers' rows of W were made for the fresh network's gain
+        fresh = params.encoders[PRETRAINED]
+        params.output.weight[-fresh.size :] *= fresh.gain / old.encoders[PRETRAINED].gain
     words = _inherit_words(params, old, plan.blueprint, older)
     answers = _inherit_answers(params, old, plan.blueprint, older)
     if isinstance(params, Gated) and isinstance(old, Gated):

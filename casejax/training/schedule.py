@@ -76,7 +76,7 @@ def make_schedule(
     most_at_once = min((encoder.steps_per_dispatch for encoder in encoders), default=Encoder.steps_per_dispatch)
     dispatches = -(-wanted_steps // most_at_once)
     # Dispatches are all of one length, so that one program serves. Batches change size a little to make it so.
-    steps = min(round(wanted_steps / dispatches), fewest_sentences // dispatches) * dispatches
+    steps = min(round(wanted_steps / dispatches), max(fewest_sentences // dispatches, 1)) * dispatches
     sizes = _sizes(prepared, cloze_counts)
 
     def batches_of(chunk: np.ndarray, is_in: np.ndarray) -> np.ndarray:

@@ -15,11 +15,11 @@ from casejax.model.sparse import Channel
 from casejax.run.trees import named_arrays, path_name
 from casejax.systems.channels import in_abridged_stage
 from casejax.systems.weights import Blueprint
+from casejax.training.answer_features import feature_words
 from casejax.training.batches import Batches, chunk_size
 from casejax.training.hardware import resolve_precision
 from casejax.training.optimizer import halving_schedule, linear_schedule, rate_multipliers
 from casejax.training.schedule import make_schedule, rotating_samples, thinned_posts
-from casejax.training.sharing import describing_words
 from casejax.training.step import StepConfig
 
 POSTS, FINETUNE = "posts", "fine-tuning"
@@ -105,8 +105,8 @@ class Curriculum:
         batches = Batches(prepared, schedule, devices, blueprint.encoders, channels, index, weights)
         is_halving = stage == POSTS and config.schedule == "halving"
         shapes: Any = blueprint.shapes()
-        # Sharing needs word vectors that have learnt from the posts: without that stage it gains nothing.
-        is_sharing = stage == FINETUNE and blueprint.has_gates and POSTS in self.stages()
+        # The features are word vectors. On the small corpora, which have no stage on posts, they gained nothing.
+        has_features = stage == FINETUNE and blueprint.has_gates and POSTS in self.stages()
         return batches, StepConfig(
             schedule=halving_schedule(rate, batches.steps_per_epoch)
             if is_halving
@@ -116,7 +116,7 @@ class Curriculum:
             dropout_rate=dropout_rate,
             precision=resolve_precision(config.precision),
             seed=seed,
-            describing_words=describing_words(prepared.vocabulary) if is_sharing else None,
+            feature_words=feature_words(prepared.vocabulary) if has_features else None,
         )
 
 

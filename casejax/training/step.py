@@ -17,12 +17,12 @@ from casejax.model.batch import Examples
 from casejax.model.case import LanguageModel
 from casejax.model.layers import matmul
 from casejax.model.sparse import Tables
+from casejax.training.answer_features import with_answer_features
 from casejax.training.batches import Batches, Chunk
 from casejax.training.gradients import bfloat16_matmul, for_training
 from casejax.training.loss import cloze_loss, tokens_of, word_vectors
 from casejax.training.mesh import AXIS
 from casejax.training.optimizer import grouped_adam, row_adagrad
-from casejax.training.sharing import with_sharing
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,16 +36,16 @@ class StepConfig:
     dropout_rate: float
     precision: str
     seed: int
-    describing_words: np.ndarray | None = None
-    """Given these, like answers share what they learn: see `sharing`."""
+    feature_words: np.ndarray | None = None
+    """Given these, similar answers learn from one another: see `answer_features`."""
 
     @property
     def optimizer(self) -> optax.GradientTransformation:
         adam = grouped_adam(self.schedule, self.multipliers)
-        if self.describing_words is None:
+        if self.feature_words is None:
             return adam
         product = bfloat16_matmul if self.precision == "bfloat16" else matmul
-        return with_sharing(adam, self.schedule, self.describing_words, product)
+        return with_answer_features(adam, self.schedule, self.feature_words, product)
 
 
 class State(struct.PyTreeNode):

@@ -16,6 +16,7 @@ from casejax.evaluation.splits import MEASURED
 from casejax.inference.predictor import Predictor
 from casejax.model.params import Params
 from casejax.run.checkpoints import Checkpoints
+from casejax.run.description import TRAINING_VERSION
 from casejax.run.folder import WEIGHTS, RunFolder
 from casejax.run.metrics import Metrics
 from casejax.run.trees import load_arrays
@@ -80,9 +81,8 @@ def _calibrate_and_score(model: Predictor, planned: Plan) -> tuple[Params, dict[
 def _train_before_refit(settings: Settings, planned: Plan, run: RunFolder) -> RunFolder:
     """The same run with its held-out text, to be scored and calibrated. It is in the cache until the refit ends."""
     place = str(run.location) if run.remote else str(run.path.resolve())
-    before = RunFolder(
-        cache_folder() / "runs" / f"before-refit-{digest([place, planned.config, planned.prepared.folder.name])}"
-    )
+    name = digest([place, planned.config, planned.prepared.folder.name, TRAINING_VERSION])
+    before = RunFolder(cache_folder() / "runs" / f"before-refit-{name}")
     train(merge(settings, {"train": {"refit": False}}), before.location, planned.custom)
     log.info("refitting, with the held-out text too")
     return before

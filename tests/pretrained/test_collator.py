@@ -46,11 +46,11 @@ def test_rows_fit_the_texts_unless_the_context_is_full_width(assembled):
     assert encoder.collate(context, context.sides.shape[-1]).ids.shape == (2, MOST_PIECES)
 
 
-def shared(model, pieces, words, blanks, longest=MOST_PIECES):
+def segments_of(model, pieces, words, blanks, longest=MOST_PIECES):
     """The segments of a sentence with blanks at these places: each one's clozes, and its text."""
     questions = [Question(" ".join([*words[:blank], "___", *words[blank + 1 :]]), ()) for blank in blanks]
     segmenter = Segmenter(model.collators["pretrained"].pieces.splitter, longest)
-    found = list(segmenter.shared(to_context(questions, model.vocabulary), np.zeros(len(blanks))))
+    found = list(segmenter.multi_mask(to_context(questions, model.vocabulary), np.zeros(len(blanks))))
     for _, segment in found:
         assert segment.masks == [place for place, piece in enumerate(segment.ids) if pieces[piece] == "[MASK]"]
     return [(clozes, " ".join(pieces[piece] for piece in segment.ids[1:-1])) for clozes, segment in found]
@@ -58,7 +58,7 @@ def shared(model, pieces, words, blanks, longest=MOST_PIECES):
 
 def test_blanks_share_a_segment_unless_they_are_near(assembled, pieces):
     words = ["django", "is", "a", "web", "framework", "written", "in", "python"]
-    assert shared(assembled[0], pieces, words, [0, 3, 7]) == [
+    assert segments_of(assembled[0], pieces, words, [0, 3, 7]) == [
         ([0, 2], "[MASK] is a web framework written in [MASK]"),
         ([1], "django is a [MASK] framework written in python"),
     ]
@@ -66,7 +66,7 @@ def test_blanks_share_a_segment_unless_they_are_near(assembled, pieces):
 
 @pytest.mark.parametrize(("longest", "groups"), [(64, [[0, 1, 2], [3, 4]]), (12, [[0, 1], [2, 3], [4]])])
 def test_a_segment_has_at_most_three_masks_and_only_those_that_fit(assembled, pieces, longest, groups):
-    found = shared(assembled[0], pieces, ["the"] * 25, range(2, 25, 5), longest)
+    found = segments_of(assembled[0], pieces, ["the"] * 25, range(2, 25, 5), longest)
     assert [clozes for clozes, _ in found] == groups
     assert all(len(text.split()) + 2 == min(longest, 27) for _, text in found)
 
@@ -79,7 +79,7 @@ def test_packed_equals_unpacked(assembled, shards):
     clozes = np.arange(prepared.size("posts"))
     ids, masks = np.zeros((len(clozes), MOST_PIECES), np.int32), np.zeros((len(clozes), 1), np.int32)
     context = context_of(prepared.clozes, clozes, prepared.vocabulary)
-    for sharing, segment in segmenter.shared(context, prepared.sentence_clozes.searchsorted(clozes, "right")):
+    for sharing, segment in segmenter.multi_mask(context, prepared.sentence_clozes.searchsorted(clozes, "right")):
         ids[sharing, : len(segment.ids)], masks[sharing, 0] = segment.ids, segment.masks
     assert ((ids == segmenter.splitter.mask).sum(1) > 1).any(), "some clozes do share"
     for examples in every[0], every[-1]:

@@ -57,7 +57,7 @@ def test_train_on_a_released_run_prints_its_scores_or_if_it_is_unfinished_leaves
     assert train(released_settings, run) == json.loads((run / "scores.json").read_text())
     (run / "scores.json").unlink()
     before = checksums(run, run)
-    with pytest.raises(casejax.InputError, match="begun by an earlier casejax"):
+    with pytest.raises(casejax.InputError, match="begun by another version"):
         train(released_settings, run)
     assert checksums(run, run) == before
 
@@ -70,7 +70,7 @@ def test_an_unfinished_run_is_not_carried_on_once_training_has_changed(released_
     with pytest.raises(KeyboardInterrupt):
         train(released_settings, tmp_path / "new")
     monkeypatch.setattr("casejax.training.claim.TRAINING_VERSION", 99)
-    with pytest.raises(casejax.InputError, match="begun by an earlier casejax"):
+    with pytest.raises(casejax.InputError, match="begun by another version"):
         train(released_settings, tmp_path / "new")
 
 

@@ -65,8 +65,8 @@ def test_counts_and_sources_are_those_of_training_on_all_the_posts_and_no_post_c
 
 
 def test_an_old_post_is_known_though_an_update_has_made_a_name_of_its_words():
-    old = [{"text": f"Batch {n} is a pale ale of oats.", "tags": ["oats", "rye"]} for n in range(9)]
-    model = casejax.train({"data": {"posts": old}, "model": {"name": "cc"}}, verbose=False)
+    old = list(pub.posts())
+    model = casejax.train(pub.settings(terms=0) | {"train": {"refit": True}}, verbose=False)
     updated = model.update([{"text": "I like pale ale.", "tags": ["pale-ale"]}])
     assert "pale-ale" in updated.answers
     with pytest.raises(casejax.InputError, match="learnt all of these posts already"):

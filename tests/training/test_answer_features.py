@@ -4,10 +4,10 @@ import optax
 
 from casejax.model.case import LanguageModel
 from casejax.model.layers import Dense, Identity, matmul
-from casejax.training.sharing import with_sharing
+from casejax.training.answer_features import with_answer_features
 
 
-def test_sharing_trains_as_a_reparametrised_output_layer_would():
+def test_it_trains_as_a_reparametrised_output_layer_would():
     random = np.random.default_rng(0)
     words, weight, target = (random.normal(size=shape).astype(np.float32) for shape in ((6, 2), (4, 5), (4, 5)))
     rows = random.integers(6, size=(5, 3))
@@ -29,7 +29,7 @@ def test_sharing_trains_as_a_reparametrised_output_layer_would():
 
     model = LanguageModel(None, words, {}, Identity(), Dense(weight, np.zeros(5, np.float32)))
     adam = optax.adam(schedule)
-    shared = trained(model, with_sharing(adam, schedule, rows, matmul), lambda params: params.output.weight)
+    found = trained(model, with_answer_features(adam, schedule, rows, matmul), lambda params: params.output.weight)
     plain = trained((weight, np.zeros((4, 6), np.float32)), adam, lambda pair: pair[0] + pair[1] @ features)
-    np.testing.assert_allclose(shared, plain, atol=1e-5)
-    assert abs(shared - trained(weight, adam, lambda weight: weight)).max() > 0.01
+    np.testing.assert_allclose(found, plain, atol=1e-5)
+    assert abs(found - trained(weight, adam, lambda weight: weight)).max() > 0.01

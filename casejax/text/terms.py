@@ -44,7 +44,6 @@ def find_terms(usage: Usage, lexicon: Lexicon, language: str, most: int, other_w
     seeds += [word for word in words if word in lexicon.spellings]
     name_scores = _name_scores(usage, {(word,) for word in seeds}, {(word,) for word in everyday})
     proper = _proper_names(usage, everyday)
-    alone = _uses_outside_names(usage, lexicon, proper)
 
     def is_word_term(word: str) -> bool:
         needed = max(_SURE_NAME_SCORE - _CREDIT_FOR_KEYNESS * math.log(keyness[word]), _LEAST_NAME_SCORE)
@@ -52,7 +51,7 @@ def find_terms(usage: Usage, lexicon: Lexicon, language: str, most: int, other_w
             needed = _SURE_NAME_SCORE
         is_coined = usage.size < _ENOUGH_WORDS and word not in frequencies
         is_like_a_name = word in key_words and (name_scores[word,] >= needed or is_coined)
-        return alone[word,] >= _FEWEST_POSTS and word not in users and (is_like_a_name or (word,) in proper)
+        return word not in users and (is_like_a_name or (word,) in proper)
 
     def is_phrase_term(phrase: Phrase) -> bool:
         shares = {word: usage.uses[phrase] / usage.uses[word,] for word in phrase}
@@ -66,7 +65,9 @@ def find_terms(usage: Usage, lexicon: Lexicon, language: str, most: int, other_w
         is_fixed = all(word in key_words or share >= 1 / 3 for word, share in shares.items())
         return is_fixed and max(shares.values()) >= _COHESION and name_scores[phrase] >= _LEAST_NAME_SCORE
 
-    found = [phrase for phrase in common if (is_phrase_term(phrase) if len(phrase) > 1 else is_word_term(*phrase))]
+    phrases = {phrase for phrase in common if len(phrase) > 1 and is_phrase_term(phrase)}
+    alone = _uses_outside_names(usage, lexicon, phrases & proper)
+    found = [*phrases, *((word,) for word in words if alone[word,] >= _FEWEST_POSTS and is_word_term(word))]
     terms, taken = [], set(lexicon.spellings)
     for phrase in sorted(found, key=lambda phrase: (-usage.posts[phrase], phrase)):
         # Of "hops" and "hop", or "Wi-Fi" and "WiFi", the commoner stands for both.
@@ -89,7 +90,7 @@ def _proper_names(usage: Usage, everyday: set[str]) -> set[Phrase]:
 
 
 def _uses_outside_names(usage: Usage, lexicon: Lexicon, proper: set[Phrase]) -> Counter[Phrase]:
-    """Where "Raspberry Pi" is a tag, it is no use of "raspberry". Nor is "New Zealand" one of "Zealand"."""
+    """Where "Raspberry Pi" is a tag, it is no use of "raspberry". Nor is "Sierra Nevada" one of "Sierra"."""
     in_tags: Counter[Phrase] = Counter()
     opening_names: Counter[Phrase] = Counter()
     closing_names: Counter[Phrase] = Counter()

@@ -30,11 +30,11 @@ def test_names_and_phrases_are_terms_as_usually_spelt_and_verbs_adverbs_and_frag
 
 
 def test_a_word_that_is_only_part_of_a_name_is_no_term():
-    more = [{"text": f"In {n} it came out of New Zealand.", "tags": ["stout"]} for n in range(9)]
+    more = [{"text": f"In {n} it came out of Sierra Nevada.", "tags": ["stout"]} for n in range(9)]
     more += [{"text": f"It is {n} in the Upper Loire Gorge, by the Loire.", "tags": ["stout"]} for n in range(9)]
     answers = prepared_from([*pub.posts(), *more]).vocabulary.answers
     assert "Loire" in answers
-    assert "New Zealand" in answers and "Zealand" not in answers
+    assert "Sierra Nevada" in answers and "Sierra" not in answers
 
 
 def test_in_enough_text_a_phrase_needs_no_capitals(monkeypatch):

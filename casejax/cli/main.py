@@ -8,11 +8,11 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NoReturn
 
 import casejax
 from casejax.errors import InputError, Interrupted, TrainingError
+from casejax.support.files import user_path
 from casejax.support.progress import showing_progress
 
 _SCORED_SPLITS = "dev", "test", "dev-posts", "test-posts"
@@ -68,9 +68,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     evaluate.add_argument("--typing", action="store_true", help="remove the words after each blank")
     evaluate.add_argument(
-        "--predictions", type=Path, metavar="FILE", help="write each question's answers as JSON Lines"
+        "--predictions", type=user_path, metavar="FILE", help="write each question's answers as JSON Lines"
     )
-    evaluate.add_argument("--report", type=Path, metavar="FILE.html", help="write a page of charts and errors")
+    evaluate.add_argument("--report", type=user_path, metavar="FILE.html", help="write a page of charts and errors")
     _add_host_flags(evaluate)
 
     predict = command("predict", "Answer one question, a file of them, or with neither, each one that you type.")

@@ -116,7 +116,7 @@ class Predictor:
         if len(questions) > MOST_QUESTIONS:
             raise InputError(f"encode takes at most {MOST_QUESTIONS:,} questions in a call; fill_many takes any number")
         if length is not None and (not isinstance(length, int | np.integer) or length < 4):
-            raise InputError(f"length is {length}: it must be a whole number, 4 or more")
+            raise InputError(f"length is {length!r}: it must be a whole number, 4 or more")
         clozes, unknown = clozes_of(questions, self.vocabulary, window=min(length or LONGEST_SIDE, LONGEST_SIDE))
         context = context_of(clozes, slice(None), self.vocabulary, unknown)
         if length:  # a collator may fit its arrays to the texts only when the context is narrower than `length`
@@ -240,4 +240,4 @@ class Predictor:
 
 def check_top_k(top_k: int) -> None:
     if not isinstance(top_k, int | np.integer) or top_k < 1:
-        raise InputError(f"top_k is {top_k}: it must be a whole number, 1 or more")
+        raise InputError(f"top_k is {top_k!r}: it must be a whole number, 1 or more")

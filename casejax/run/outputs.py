@@ -42,6 +42,8 @@ def new_run(target: RunFolder) -> Iterator[RunFolder]:
         with atomic_write(target.path.resolve()) as folder:
             folder.mkdir()
             yield RunFolder(folder)
+            if target.entries():  # written meanwhile, and `atomic_write` would delete it
+                raise InputError(f"{target.location} is no longer empty: name a new folder")
         return
     draft = temporary_run()
     yield draft

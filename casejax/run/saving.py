@@ -13,10 +13,12 @@ from casejax.errors import InputError
 from casejax.evaluation.score import score_splits
 from casejax.evaluation.splits import MEASURED, SCORED_SPLITS
 from casejax.inference.predictor import Predictor
+from casejax.pretrained.hub import is_hub_name
 from casejax.run.description import Description
 from casejax.run.folder import FINGERPRINTS, QUESTIONS, SOURCES, RunFolder
 from casejax.run.outputs import check_new_run, new_run
 from casejax.support.files import write_json
+from casejax.systems import ENCODERS
 
 
 def save(model: Predictor, run: RunFolder, target: RunFolder, sentences: bool) -> None:
@@ -53,7 +55,10 @@ def _without_paths(description: Description) -> Description:
     data = {key: last_parts(value) for key, value in msgspec.structs.asdict(config.data).items()}
     data |= {"root": ".", "site_url": DataConfig().site_url, "keep_sources": False}
     train = replace(config.train, init_from=last_parts(config.train.init_from))
-    return replace(description, config=replace(config, data=DataConfig(**data), train=train))
+    model = replace(config.model, vectors=last_parts(config.model.vectors))
+    if model.encoder not in ENCODERS and not is_hub_name(model.encoder):
+        model = replace(model, encoder=f"./{last_parts(model.encoder)}")  # still a folder, whatever its name
+    return replace(description, config=replace(config, data=DataConfig(**data), model=model, train=train))
 
 
 def _scores(model: Predictor, run: RunFolder) -> dict[str, Any]:

@@ -13,7 +13,8 @@ _PATH = r"""[^<>"\u3000-\uffff]*[^<>"\u3000-\uffff.,;:!?)']"""
 _ADDRESS = re.compile(
     rf"(?<![a-z0-9+])[a-z][a-z0-9+]*+://(?=[\w/]){_PATH}"
     rf"|(?<![\w.-])(?:www\.(?=\w){_PATH}|(?:[\w-]++\.)++(?:com|org|edu|gov)/(?:{_PATH})?)"
-    r"|(?<![\w.+-])[\w.+-]++@(?:[\w-]++\.)+[a-z]{2,}+"
+    r"|(?<![\w.+-])[\w.+-]++@(?:[\w-]++\.)+[a-z]{2,}+",
+    re.IGNORECASE,
 )
 _BETWEEN_SENTENCES = re.compile(r"\n|(?<=[.?!])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.) +")
 _TYPOGRAPHY = str.maketrans({"\u2010": "-", "\u00ad": None, "\u200b": None, "\ufeff": None})
@@ -52,7 +53,7 @@ def normalize(text: str, rules: int = NEWEST_RULES) -> str:
 
 def without_addresses(run: str) -> str:
     """The parts of a web or mail address are no words: `example.org/python` says nothing of Python."""
-    return _ADDRESS.sub(" ", run) if "/" in run or "@" in run or "www." in run else run
+    return _ADDRESS.sub(" ", run) if "/" in run or "@" in run or "www." in run.lower() else run
 
 
 def tokenize(text: str, rules: int = NEWEST_RULES) -> list[str]:

@@ -9,6 +9,9 @@ from casejax.data.prepared import prepare
 from casejax.data.rows import with_files
 from casejax.data.splits import hash_fraction
 from casejax.text.language import everyday_words, likeliest_language
+from casejax.text.mentions import Lexicon
+from casejax.text.terms import find_terms
+from casejax.text.usage import Usage
 from tests import pub
 
 
@@ -35,6 +38,13 @@ def test_a_word_that_is_only_part_of_a_name_is_no_term():
     answers = prepared_from([*pub.posts(), *more]).vocabulary.answers
     assert "Loire" in answers
     assert "Sierra Nevada" in answers and "Sierra" not in answers
+
+
+@pytest.mark.parametrize("address", ["John.Smith@ACME.COM", "HTTPS://ACME.COM/Help", "WWW.ACME.COM"])
+def test_an_address_in_capitals_is_no_term(address):
+    posts = [f"Please write to {address} about the Kvass {n}." for n in range(4)]
+    terms = find_terms(Usage(posts, "en"), Lexicon({}), "en", 99)
+    assert terms == ["Kvass"]
 
 
 def test_in_enough_text_a_phrase_needs_no_capitals(monkeypatch):

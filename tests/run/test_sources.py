@@ -2,9 +2,13 @@
 
 import json
 
+import msgspec
 import pytest
 
 import casejax
+from casejax.run.folder import RunFolder
+from casejax.run.outputs import new_run
+from casejax.run.saving import _without_paths
 from casejax.support.files import files_under
 from tests import pub
 
@@ -72,3 +76,17 @@ def test_a_system_that_reads_sentences_cannot_be_shared_without_them(tmp_path):
     with pytest.raises(casejax.InputError, match="answers from its corpus's sentences"):
         casejax.train(pub.settings("mf-i-sd"), verbose=False).save(tmp_path / "shared", sentences=False)
     assert not (tmp_path / "shared").exists()
+
+
+def test_a_shared_run_names_no_folder_of_the_model(gated):
+    description, replace = gated.run.description(), msgspec.structs.replace
+    model = replace(description.config.model, vectors="/home/alice/glove.txt", encoder="/home/alice/window")
+    shared = _without_paths(replace(description, config=replace(description.config, model=model))).config.model
+    assert (shared.vectors, shared.encoder) == ("glove.txt", "./window")
+
+
+def test_what_is_written_in_a_new_runs_folder_meanwhile_is_kept(tmp_path):
+    with pytest.raises(casejax.InputError, match="no longer empty"), new_run(RunFolder(tmp_path / "new")):
+        (tmp_path / "new").mkdir()
+        (tmp_path / "new" / "notes.txt").write_text("mine")
+    assert (tmp_path / "new" / "notes.txt").read_text() == "mine"

@@ -36,7 +36,10 @@ def most_frequent_elsewhere(search: Search, sides: np.ndarray, found: Found) -> 
 
 
 def word_distances(search: Search, sides: np.ndarray, found: Found) -> tuple[np.ndarray, np.ndarray]:
-    """Each candidate's least sum, over the question's content words, of how far they are from where it expects them."""
+    """Aligns the blank with each mention of a candidate, and keeps each candidate's lowest cost.
+
+    Each content word of the question costs the distance from its aligned place to its nearest copy, at most `CAP`.
+    """
     mentions = (search.vocabulary.answer_of[found.words] >= 0).nonzero()[0]
     side, step = search.is_content.take(sides, mode="clip").nonzero()
     # One sorted line holds every word's places, with gaps so that no match crosses to another document or word.

@@ -16,7 +16,7 @@ from casejax.model.kinds import Kind
 if TYPE_CHECKING:
     from casejax.data.prepared import Prepared
 
-_DISCOUNTS = 0.1, 0.9
+_DISCOUNT_BOUNDS = 0.1, 0.9
 
 
 class Level(NamedTuple):
@@ -63,7 +63,7 @@ def estimate(tokens: np.ndarray, lengths: np.ndarray, order: int, answer_of: np.
 
 def _level(keys: np.ndarray, histories: np.ndarray, answers: np.ndarray, counts: np.ndarray) -> Level:
     once, twice = (counts == 1).sum(), (counts == 2).sum()
-    discount = np.clip(once / max(once + 2 * twice, 1), *_DISCOUNTS)
+    discount = np.clip(once / max(once + 2 * twice, 1), *_DISCOUNT_BOUNDS)
     totals, followers = np.bincount(histories, counts), np.bincount(histories)
     histories, counts, answers = (array[answers >= 0] for array in (histories, counts, answers))
     names, starts = np.unique(histories, return_index=True)

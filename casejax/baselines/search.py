@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
 CHOICES = (1, 2, 3, 5, 10, 20, 50, 100)
 """The numbers of documents that are tried on dev."""
-_UNTUNED = 20
-_RAREST = 3
+_DOCUMENTS_WITHOUT_DEV = 20
+_RARE_QUERY_WORDS = 3
 
 
 class Found(NamedTuple):
@@ -71,7 +71,7 @@ class Search(Index):
         """The documents tagged with the head; failing that, those that mention it, its parts or the rarest words."""
         if len(tagged := self.tagged.row(name[0])):
             return tagged
-        rarest = self.vocabulary.by_rarity[np.unique(self._rarity[words])[-_RAREST:]]
+        rarest = self.vocabulary.by_rarity[np.unique(self._rarity[words])[-_RARE_QUERY_WORDS:]]
         return np.unique(self.postings.items[self.postings.cells(np.append(name, rarest))[0]])
 
 
@@ -109,7 +109,7 @@ class SearchCollator(Collator):
     def _tune(self, search: Search, prepared: "Prepared") -> int:
         as_posts = not prepared.questions["dev"]
         if not (questions := prepared.questions["dev-posts" if as_posts else "dev"]):
-            return _UNTUNED
+            return _DOCUMENTS_WITHOUT_DEV
         context, served = to_context(questions, self.vocabulary, as_posts), np.zeros(len(CHOICES))
         for question, sides, found in zip(questions, context.sides, search.find(context, CHOICES[-1]), strict=True):
             if (answer := self.vocabulary.answer(question.answer)) >= 0:

@@ -13,7 +13,7 @@ from casejax.data.arrays import find_rows
 from casejax.data.clozes import Context
 from casejax.data.keys import keys_of
 from casejax.data.vocabulary import UNKNOWN
-from casejax.encoders.base import Encoder, Shard, TrainingCollator
+from casejax.encoders.base import WORD_SCALE, Encoder, Shard, TrainingCollator
 from casejax.encoders.bigru import init_birnn, sides_of
 from casejax.encoders.sentence_rows import sentence_packer
 from casejax.model.batch import PADDING, AnyArray, Packed, Sides
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 MOST_TAG_VECTORS = 20_000
 """Adam visits all of them at every step, so only the commonest tags have one."""
-_SCALE = 0.4
 
 
 class TagSet(NamedTuple):
@@ -127,7 +126,7 @@ class TagEncoder(Encoder):
         self.tags = np.load(folder / "tags.npy")
 
     def _random_vectors(self, key: jax.Array) -> jax.Array:
-        return _SCALE * jax.random.normal(key, (len(self.tags), self.model.word_size), jnp.float32)
+        return WORD_SCALE * jax.random.normal(key, (len(self.tags), self.model.word_size), jnp.float32)
 
     def start(self, name: str, params: LanguageModel) -> LanguageModel:
         network: Any = params.encoders[name]

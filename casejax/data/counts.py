@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from casejax.data.arrays import Csr, ragged_range
-from casejax.data.keys import letters_key, parts_of
+from casejax.data.keys import LONGEST_ACRONYM, letters_key, parts_of
 from casejax.data.vocabulary import RELATED, UNKNOWN, Vocabulary
 from casejax.sources.records import PairCounts
 
@@ -90,17 +90,19 @@ def most_related(tables: Iterable[Counts], vocabulary: Vocabulary) -> np.ndarray
     return related
 
 
-SPELLINGS: dict[str, Callable[[str, Vocabulary], Iterable[int]]] = {
+_SPELLING_KEYS: dict[str, Callable[[str, Vocabulary], Iterable[int]]] = {
     "same": lambda name, vocabulary: [vocabulary.numbers[name]],
     "part": lambda name, vocabulary: {vocabulary.numbers.get(part, 0) for part in parts_of(name, vocabulary)},
-    "letters": lambda name, vocabulary: [letters_key(name)] if len(name) <= 4 else [],
+    "letters": lambda name, vocabulary: [letters_key(name)] if len(name) <= LONGEST_ACRONYM else [],
 }
 """For each table of spelling, the keys under which an answer is found."""
 
 
 def spelling_counts(kind: str, vocabulary: Vocabulary) -> Counts:
     names = [vocabulary.words[word] for word in vocabulary.answer_words]
-    pairs = [(key, answer) for answer, name in enumerate(names) for key in SPELLINGS[kind](name, vocabulary) if key]
+    pairs = [
+        (key, answer) for answer, name in enumerate(names) for key in _SPELLING_KEYS[kind](name, vocabulary) if key
+    ]
     keys, answers = np.array(pairs, np.int64).reshape(-1, 2).T
     return count([(keys, answers, None)])
 

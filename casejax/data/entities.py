@@ -53,11 +53,11 @@ class Entities(NamedTuple):
 
     def with_terms(self, terms: list[str]) -> "Entities":
         with_words = self.with_names(term for term in terms if " " not in term)
-        whole = with_words.with_names(terms)
-        new = [answer for answer in whole.answers if answer not in self.answers]
-        parts = {term: with_words.lexicon.tokens(whole.answers[term]) for term in new}
+        with_phrases = with_words.with_names(terms)
+        new = [answer for answer in with_phrases.answers if answer not in self.answers]
+        parts = {term: with_words.lexicon.tokens(with_phrases.answers[term]) for term in new}
         phrases = {term: tokens for term, tokens in parts.items() if len(tokens) > 1}
-        return whole._replace(terms=self.terms.union(new), phrases=self.phrases | phrases)
+        return with_phrases._replace(terms=self.terms.union(new), phrases=self.phrases | phrases)
 
 
 def find_entities(material: Material, language: str) -> Entities:

@@ -1,4 +1,7 @@
-"""The one place that decides what training may see: no sentence that is scored, and no copy of one.
+"""Keeps scored sentences, and their copies, out of the training posts.
+
+`build._divide` does so for the training questions, and `sample.never_scored` for the text that terms are found in.
+`splits.split_questions` decides which definitions are trained on.
 
 Dev and test questions always stay, and their copies leave training. Held-out posts are only a sample, so there it is
 the copy that stays in training, and the held-out sentence that goes unscored.

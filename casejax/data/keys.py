@@ -11,7 +11,7 @@ from casejax.data.vocabulary import Vocabulary
 from casejax.model.kinds import Kind
 
 _WORD_BITS = 20
-_LETTER_BITS, _LONGEST_ACRONYM = 9, 4
+_LETTER_BITS, LONGEST_ACRONYM = 9, 4
 _PART = re.compile(r"[^\W\d_]+[+#]*")
 
 
@@ -21,6 +21,7 @@ def _rarest(context: Context, rarity: np.ndarray, width: int, chosen: np.ndarray
     ranks = rarity.take(sides.reshape(len(sides), 2 * sides.shape[-1]), mode="clip")
     for tag in rarity.take(tags[:, tags.any(0)] if tags.shape[1] > 1 else tags, mode="clip").T:
         ranks *= ranks != tag[:, None]
+    # Rank zero is no word. Sorting makes repeats adjacent; once they are zeroed, a second sort puts the rarest last.
     ranks.sort()
     ranks[:, :-1] *= ranks[:, :-1] != ranks[:, 1:]
     ranks.sort()
@@ -104,19 +105,19 @@ def acronyms(context: Context) -> np.ndarray:
 
     A token such as `windows-identity` gives a letter for each of its parts.
     """
-    words, places = np.unique(context.sides[:, 0, :_LONGEST_ACRONYM], return_inverse=True)
+    words, places = np.unique(context.sides[:, 0, :LONGEST_ACRONYM], return_inverse=True)
     found = np.array([_initials_of(context.spelling(word)) for word in words.tolist()], np.int64).reshape(-1, 2)
-    letters, sizes = found[places.reshape(-1, _LONGEST_ACRONYM)].transpose(2, 0, 1)
+    letters, sizes = found[places.reshape(-1, LONGEST_ACRONYM)].transpose(2, 0, 1)
     lengths = np.cumsum(sizes, axis=1)
-    keys = np.cumsum(letters << _LETTER_BITS * np.minimum(lengths - sizes, _LONGEST_ACRONYM), axis=1)
-    return keys * ((sizes > 0) & (lengths >= 2) & (lengths <= _LONGEST_ACRONYM))
+    keys = np.cumsum(letters << _LETTER_BITS * np.minimum(lengths - sizes, LONGEST_ACRONYM), axis=1)
+    return keys * ((sizes > 0) & (lengths >= 2) & (lengths <= LONGEST_ACRONYM))
 
 
 @functools.lru_cache(2**17)
 def _initials_of(token: str) -> tuple[int, int]:
     """Their `letters_key`, and their number."""
     letters = "".join(part[:1] for part in token.split("-"))
-    return letters_key(letters[:_LONGEST_ACRONYM]), len(letters)
+    return letters_key(letters[:LONGEST_ACRONYM]), len(letters)
 
 
 def initials(context: Context) -> np.ndarray:

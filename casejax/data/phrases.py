@@ -42,7 +42,7 @@ class PhraseSplitter:
         originals = np.repeat(np.arange(len(lengths)), 1 + has_phrase)
         cells, sentences = Csr.of(lengths, tokens).cells(originals)
         tokens, is_split = tokens[cells], (np.diff(originals, prepend=-1) == 0)[sentences]
-        cells, origins = self._spelt_out.cells(tokens + self._words * is_split)
-        may_be_blank = (~is_split | (self._sizes[tokens] > 1))[origins]
-        new_lengths = np.bincount(sentences[origins]).astype(lengths.dtype)
+        cells, token_places = self._spelt_out.cells(tokens + self._words * is_split)
+        may_be_blank = (~is_split | (self._sizes[tokens] > 1))[token_places]
+        new_lengths = np.bincount(sentences[token_places]).astype(lengths.dtype)
         return Readings(self._spelt_out.items[cells], new_lengths, originals, may_be_blank)

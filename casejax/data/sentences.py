@@ -76,10 +76,10 @@ def to_sentences(posts: Sequence[Post], lexicon: Lexicon) -> tuple[list[str], Se
     stops[1:] &= ~among(ABBREVIATIONS)[:-1]
     stops[:-1] &= ~stops[1:]
     bounds = np.unique(np.concatenate([[0], line_ends, stops.nonzero()[0] + 1])).astype(np.int64)
-    whole = np.diff(bounds)
-    pieces = -(-whole // LONGEST)
+    full_lengths = np.diff(bounds)
+    pieces = -(-full_lengths // LONGEST)
     sentence, piece = ragged_range(pieces)
-    starts = bounds[sentence] + whole[sentence] * piece // pieces[sentence]
+    starts = bounds[sentence] + full_lengths[sentence] * piece // pieces[sentence]
     return list(numbers), Sentences(
         tokens=array,
         lengths=np.diff(starts, append=len(array)).astype(np.int16),

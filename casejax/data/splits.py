@@ -48,8 +48,11 @@ def split_questions(
         questions, places = material.questions, np.zeros(len(hashes), int)
     else:
         share = min(0.15, _HELD_OUT_DEFINITIONS / max(len(hashes), 1))
-        fold = (np.floor(hashes * data.folds) - data.fold) % max(data.folds, 1)
-        places = (fold == 1) + 2 * (fold == 0) if data.folds else split_of(hashes, share)
+        if data.folds:  # `data.fold` is test, the next fold is dev, and the rest are train
+            fold = (np.floor(hashes * data.folds) - data.fold) % data.folds
+            places = np.select([fold == 0, fold == 1], [SPLITS.index("test"), SPLITS.index("dev")])
+        else:
+            places = split_of(hashes, share)
         places = places if holds_out else np.zeros_like(places)
         questions = {split: [] for split in SPLITS}
         for definition, place in zip(definitions, places, strict=True):

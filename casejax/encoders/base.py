@@ -20,6 +20,9 @@ from casejax.model.params import Network
 if TYPE_CHECKING:
     from casejax.data.prepared import Prepared
 
+WORD_SCALE = 0.4
+"""The root mean square of a word vector before training."""
+
 InitCell = Callable[[jax.Array, int, int], Cell]
 """From a random key, the size of the inputs and the number of units to a cell, as `init_gru` is."""
 

@@ -42,10 +42,12 @@ def _pack(batch: Batch) -> tuple[list[np.ndarray], _Layout]:
 
 
 def _unpack(packed: list[jax.Array], layout: _Layout) -> Batch:
-    tree, kinds = layout
-    rest, leaves = dict(zip(dict.fromkeys(dtype for _, dtype in kinds), packed, strict=True)), []
-    for shape, dtype in kinds:
-        leaf, rest[dtype] = rest[dtype][:, : math.prod(shape)], rest[dtype][:, math.prod(shape) :]
+    tree, specs = layout
+    dtypes = dict.fromkeys(dtype for _, dtype in specs)
+    unread, leaves = dict(zip(dtypes, packed, strict=True)), []
+    for shape, dtype in specs:
+        width = math.prod(shape)
+        leaf, unread[dtype] = unread[dtype][:, :width], unread[dtype][:, width:]
         leaves.append(leaf.reshape(len(leaf), *shape))
     return tree.unflatten(leaves)
 

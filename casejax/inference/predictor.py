@@ -131,7 +131,7 @@ class Predictor:
         return self.collate(self.context_of(questions, as_posts), length)
 
     def _fixed_batch(self, questions: Sequence[Question], as_posts: bool = False) -> Batch:
-        """In one shape for any text and any usual number of tags, so that one compiled program serves."""
+        """One shape for any text and any usual number of tags. A pretrained encoder has up to seven, by length."""
         clozes, unknown = clozes_of(questions, self.vocabulary, as_posts, window=LONGEST_SIDE)
         return self.collate(context_of(clozes, slice(None), self.vocabulary, unknown), LONGEST_SIDE)
 

@@ -3,6 +3,7 @@
 logits   = W readout(h) + b + the sum over channels k of gate_k(h) log g_k
 log g_k  = the sum over the channel's keys of log(1 + 50 s / P(a) ** 0.4), over the root of their number
 s        = #(a, key) / (#(key) + 3)
+gate_k   = a constant for the kind of cloze + 0.01 (a linear map of h and of the channels' mean log(1 + #(key)))
 """
 
 import dataclasses
@@ -35,6 +36,7 @@ class Constants:
     rarity_by_table: bool = True
     """Whether P(a) is each table's own. In runs of format 1 it is that of all the tables of a stack."""
     gate_slope: float = 0.01
+    """Scales the part of a gate that depends on the question."""
     pretrained_share: float = 0.75
     """The weight of a pretrained encoder's logits beside the BiGRU's."""
 

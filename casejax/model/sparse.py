@@ -109,6 +109,7 @@ def make_table(starts: ArrayLike, answers: ArrayLike, counts: ArrayLike, size: i
 def lay_out_table(starts: np.ndarray, answers: np.ndarray, counts: np.ndarray, values: np.ndarray, size: int) -> Table:
     """As `make_table`, with no checks, and with cells that hold `values` while the totals are those of `counts`."""
     lengths = np.diff(starts)
+    # The longest rows are stored dense, as many as the memory budget allows. `width` is the longest of the rest.
     most_dense = sparse_rows.dense_cells_per_count() * len(counts) // size
     width = int(np.partition(lengths, -most_dense - 1)[-most_dense - 1]) if most_dense < len(lengths) else 0
     width = max(width, 1)

@@ -11,17 +11,17 @@ from jaxtyping import Array, Float
 from casejax.model.layers import Dense
 from casejax.pretrained.checkpoint import SIZES, Checkpoint
 from casejax.pretrained.layers import (
+    HeadLayer,
     Norm,
-    Transform,
     attention,
     empty_dense,
+    empty_head_layer,
     empty_norm,
-    empty_transform,
     gelu,
     layer_norm,
     zeros,
 )
-from casejax.pretrained.transformer import Architecture, Pieces, Stream, Transformer, same_segment
+from casejax.pretrained.transformer import Architecture, Pieces, Stream, Transformer, frozen_layers, same_segment
 
 
 class Embeddings(struct.PyTreeNode):
@@ -77,14 +77,9 @@ def _unstack(stack: Layer) -> list[Layer]:
     return [jax.tree.unflatten(tree, weights) for weights in zip(*map(jnp.unstack, arrays), strict=True)]
 
 
-def _frozen(architecture: Architecture) -> int:
-    """The lowest third of the layers is not trained, which saves a quarter of a step."""
-    return architecture.layers // 3
-
-
 def empty(architecture: Architecture) -> Bert:
     """The shapes of the weights, as zeros that a checkpoint will replace."""
-    width, inner, frozen = architecture.width, architecture.inner, _frozen(architecture)
+    width, inner, frozen = architecture.width, architecture.inner, frozen_layers(architecture.layers)
 
     def layer(*stack: int) -> Layer:
         query, key, value, mix = (empty_dense(width, width, *stack) for _ in range(4))
@@ -96,7 +91,7 @@ def empty(architecture: Architecture) -> Bert:
         layer(frozen),
         layer(architecture.layers - frozen - 1),
         layer(),
-        empty_transform(width) if architecture.has_transform else None,
+        empty_head_layer(width) if architecture.has_transform else None,
         zeros(),
         architecture,
     )
@@ -160,7 +155,7 @@ def read_architecture(checkpoint: Checkpoint) -> Architecture:
 
 
 def read(checkpoint: Checkpoint, architecture: Architecture) -> Bert:
-    names, frozen = _NAMES[checkpoint.model_type], _frozen(architecture)
+    names, frozen = _NAMES[checkpoint.model_type], frozen_layers(architecture.layers)
     positions: Any = checkpoint.array("embeddings.position_embeddings.weight")[_first_position(checkpoint) :]
     if checkpoint.has(types := "embeddings.token_type_embeddings.weight"):
         positions += checkpoint.array(types)[0]  # every piece is of the first type
@@ -168,7 +163,7 @@ def read(checkpoint: Checkpoint, architecture: Architecture) -> Bert:
         Layer(*(checkpoint.module(f"{names.layer}.{number}.{part}") for part in names.parts))
         for number in range(architecture.layers)
     ]
-    transform = Transform(*map(checkpoint.module, names.transform)) if architecture.has_transform else None
+    transform = HeadLayer(*map(checkpoint.module, names.transform)) if architecture.has_transform else None
     pieces = checkpoint.array("embeddings.word_embeddings.weight")
     return Bert(
         Embeddings(pieces, positions, checkpoint.module("embeddings.LayerNorm")),

@@ -16,7 +16,7 @@ from casejax.model.gated import Gated
 from casejax.pretrained.checkpoint import Checkpoint
 from casejax.pretrained.collator import PieceCollator
 from casejax.pretrained.families import FAMILIES, family_of, load_architecture, read_network
-from casejax.pretrained.start import Baseline, from_decoder, from_embeddings, measure_baseline
+from casejax.pretrained.start import ClozeStatistics, from_decoder, from_embeddings, measure_clozes
 from casejax.pretrained.tokenizer_file import write_tokenizer
 from casejax.pretrained.transformer import Pieces, Transformer
 from casejax.support.files import write_json
@@ -38,7 +38,7 @@ class PretrainedEncoder(Encoder):
     frozen = ("embeddings", "lower", "gain")
 
     def write_files(self, config: Config, prepared: "Prepared", folder: Path) -> None:
-        """Keeps the sizes, the tokenizer and any baseline. The weights become the run's own."""
+        """Keeps the sizes, the tokenizer and any cloze statistics. The weights become the run's own."""
         checkpoint = Checkpoint(self.model.encoder)
         family = family_of(checkpoint)
         write_tokenizer(self.model.encoder, folder / "tokenizer.json")
@@ -52,7 +52,7 @@ class PretrainedEncoder(Encoder):
         write_json(folder / "architecture.json", architecture)
         if family.starts_from_decoder:
             collator = PieceCollator(splitter, architecture.positions)
-            measure_baseline(read_network(checkpoint), collator, prepared).save(folder / "baseline.npz")
+            measure_clozes(read_network(checkpoint), collator, prepared).save(folder / "baseline.npz")
 
     def read_files(self, folder: Path) -> None:
         self._folder, self.architecture = folder, load_architecture(folder / "architecture.json")
@@ -70,10 +70,10 @@ class PretrainedEncoder(Encoder):
                 f"model.encoder: {self.model.encoder} has changed since it was first read: clear the cache"
             )
         if self.family.starts_from_decoder:
-            baseline = Baseline.load(self._folder / "baseline.npz")
-            start = from_decoder(network, checkpoint, splitter, self.vocabulary, baseline)
+            statistics = ClozeStatistics.load(self._folder / "baseline.npz")
+            start = from_decoder(network, checkpoint, splitter, self.vocabulary, statistics)
             count_weight = _COUNT_WEIGHT_BESIDE_CHANNELS if isinstance(params, Gated) else 1.0
-            start = start._replace(bias=start.bias + count_weight * baseline.centred_log_counts)
+            start = start._replace(bias=start.bias + count_weight * statistics.centred_log_counts)
         else:
             start = from_embeddings(network, splitter, self.vocabulary)
         output: Any = params.output

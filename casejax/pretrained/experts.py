@@ -14,7 +14,7 @@ class TwoExperts(HiddenLayer):
     W is linear, so the logits are the two experts' weighted mean.
     """
 
-    pretrained_share: float = struct.field(pytree_node=False, default=0.5)
+    pretrained_share: float = struct.field(pytree_node=False, kw_only=True)
 
     def __call__(self, x: Float[Array, "Q D"]) -> Float[Array, "Q outputs"]:
         others, pretrained = jnp.split(x, [len(self.weight)], axis=-1)

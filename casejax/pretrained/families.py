@@ -11,7 +11,7 @@ import numpy as np
 from casejax.pretrained import bert, modernbert
 from casejax.pretrained.checkpoint import Checkpoint
 from casejax.pretrained.splitter import ByteSplitter, Splitter
-from casejax.pretrained.transformer import STATE_SIZE, Architecture, Transformer
+from casejax.pretrained.transformer import STATE_RMS, Architecture, Transformer
 
 
 class Family(NamedTuple):
@@ -51,7 +51,7 @@ def read_network(checkpoint: Checkpoint) -> Transformer:
     if jax.tree.map(np.shape, network) != jax.tree.map(np.shape, expected):
         raise checkpoint.mismatch("weights of other sizes than it should")
     norm = network.last_norm
-    return network.replace(gain=np.asarray(STATE_SIZE / np.sqrt(np.mean(norm.scale**2 + norm.bias**2)), np.float32))
+    return network.replace(gain=np.asarray(STATE_RMS / np.sqrt(np.mean(norm.scale**2 + norm.bias**2)), np.float32))
 
 
 def load_architecture(path: Path) -> Architecture:

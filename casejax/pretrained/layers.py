@@ -38,7 +38,7 @@ def attention(
     return matmul(jax.nn.softmax(scores), v).swapaxes(1, 2).reshape(queries.shape)
 
 
-class Transform(struct.PyTreeNode):
+class HeadLayer(struct.PyTreeNode):
     """The hidden layer of a masked language model's head."""
 
     hidden: Dense
@@ -57,5 +57,5 @@ def empty_norm(width: int, *stack: int) -> Norm:
     return Norm(zeros(*stack, width), zeros(*stack, width))
 
 
-def empty_transform(width: int) -> Transform:
-    return Transform(empty_dense(width, width), empty_norm(width))
+def empty_head_layer(width: int) -> HeadLayer:
+    return HeadLayer(empty_dense(width, width), empty_norm(width))

@@ -17,17 +17,17 @@ from casejax.model.batch import AnyArray
 from casejax.model.layers import Dense
 from casejax.pretrained.checkpoint import SIZES, Checkpoint
 from casejax.pretrained.layers import (
+    HeadLayer,
     Norm,
-    Transform,
     attention,
     empty_dense,
+    empty_head_layer,
     empty_norm,
-    empty_transform,
     gelu,
     layer_norm,
     zeros,
 )
-from casejax.pretrained.transformer import Architecture, Pieces, Stream, Transformer, same_segment
+from casejax.pretrained.transformer import Architecture, Pieces, Stream, Transformer, frozen_layers, same_segment
 
 _GLOBAL, _LOCAL = "full_attention", "sliding_attention"
 
@@ -126,7 +126,7 @@ def _assemble(
     embeddings: Embeddings,
     make_layer: Callable[[int, Span], Layer],
     final_norm: Norm,
-    transform: Transform | None,
+    transform: HeadLayer | None,
 ) -> ModernBert:
     *layers, last = (make_layer(number, span) for number, span in enumerate(architecture.spans))
     lower, upper = tuple(layers[: architecture.frozen]), tuple(layers[architecture.frozen :])
@@ -144,7 +144,7 @@ def empty(architecture: ModernArchitecture) -> ModernBert:
         return Layer(norm, query, key, value, mix, empty_norm(width), widen, gate, narrow, span)
 
     embeddings = Embeddings(zeros(architecture.pieces, width), empty_norm(width))
-    transform = empty_transform(width) if architecture.has_transform else None
+    transform = empty_head_layer(width) if architecture.has_transform else None
     return _assemble(architecture, embeddings, layer, empty_norm(width), transform)
 
 
@@ -166,7 +166,7 @@ def read_architecture(checkpoint: Checkpoint) -> ModernArchitecture:
     return ModernArchitecture(
         family="modernbert",
         epsilon=checkpoint.positive_number("norm_eps", default=1e-5),
-        frozen=sizes["layers"] // 3,
+        frozen=frozen_layers(sizes["layers"]),
         spans=tuple(spans[kind] for kind in _read_layer_types(checkpoint, sizes["layers"])),
         has_transform=checkpoint.has("head.dense.weight"),
         **sizes,
@@ -214,5 +214,5 @@ def read(checkpoint: Checkpoint, architecture: ModernArchitecture) -> ModernBert
         Embeddings(checkpoint.array("embeddings.tok_embeddings.weight"), module("embeddings.norm")),
         layer,
         module("final_norm"),
-        Transform(module("head.dense"), module("head.norm")) if architecture.has_transform else None,
+        HeadLayer(module("head.dense"), module("head.norm")) if architecture.has_transform else None,
     )

@@ -20,8 +20,8 @@ _EMBEDDING_SCALE = 0.7
 """It gave the lowest loss before any training, with DistilBERT and with MiniLM."""
 _DECODER_SCALE = 0.75
 """Likewise, with ModernBERT."""
-_DECODER_STATE_SIZE = 0.12
-"""About half of `STATE_SIZE`. Adam then moves the logits half as fast, and keeps more of so good a start."""
+_DECODER_STATE_RMS = 0.12
+"""About half of `STATE_RMS`. Adam then moves the logits half as fast, and keeps more of so good a start."""
 _SAMPLE = 128
 """The clozes on which the mean state is measured."""
 _DECODERS = "decoder", "lm_head.decoder", "lm_head"
@@ -34,7 +34,7 @@ class Start(NamedTuple):
     bias: np.ndarray
 
 
-class Baseline(NamedTuple):
+class ClozeStatistics(NamedTuple):
     """What the training clozes are like on average."""
 
     mean_state: np.ndarray
@@ -51,12 +51,12 @@ class Baseline(NamedTuple):
         np.savez(path, **self._asdict())
 
     @classmethod
-    def load(cls, path: Path) -> "Baseline":
+    def load(cls, path: Path) -> "ClozeStatistics":
         with np.load(path) as arrays:
             return cls(**arrays)
 
 
-def measure_baseline(network: Transformer, collator: PieceCollator, prepared: "Prepared") -> Baseline:
+def measure_clozes(network: Transformer, collator: PieceCollator, prepared: "Prepared") -> ClozeStatistics:
     """On the training questions, or on the posts if there are none."""
     first, end = prepared.summary.clozes["questions" if prepared.size("questions") else "posts"]
     vocabulary, sample = prepared.vocabulary, np.linspace(first, end, _SAMPLE, endpoint=False).astype(np.int64)
@@ -66,7 +66,7 @@ def measure_baseline(network: Transformer, collator: PieceCollator, prepared: "P
     # The floor is for a corpus whose clozes all read the same.
     spread = np.maximum((states - mean).std(), 0.1 * states.std())
     answers = vocabulary.answer_of[prepared.clozes.answer_words(slice(first, end))]
-    return Baseline(mean, spread, np.bincount(answers, minlength=len(vocabulary.answers)))
+    return ClozeStatistics(mean, spread, np.bincount(answers, minlength=len(vocabulary.answers)))
 
 
 def from_embeddings(network: Transformer, splitter: Splitter, vocabulary: Vocabulary) -> Start:
@@ -78,7 +78,11 @@ def from_embeddings(network: Transformer, splitter: Splitter, vocabulary: Vocabu
 
 
 def from_decoder(
-    network: Transformer, checkpoint: Checkpoint, splitter: Splitter, vocabulary: Vocabulary, baseline: Baseline
+    network: Transformer,
+    checkpoint: Checkpoint,
+    splitter: Splitter,
+    vocabulary: Vocabulary,
+    statistics: ClozeStatistics,
 ) -> Start:
     """An answer's logit is how far its pieces' scores stand above their usual ones.
 
@@ -91,8 +95,8 @@ def from_decoder(
     bias = rows[:, -1]
 
     norm_bias: Any = network.last_norm.bias
-    norm_bias -= baseline.mean_state
-    gain = np.asarray(_DECODER_STATE_SIZE / baseline.spread, np.float32)
+    norm_bias -= statistics.mean_state
+    gain = np.asarray(_DECODER_STATE_RMS / statistics.spread, np.float32)
     return Start(network.replace(gain=gain), (rows - rows.mean(0))[:, :-1].T / gain, bias - bias.mean())
 
 

@@ -13,9 +13,9 @@ from jaxtyping import Array, Bool, Float, Int
 
 from casejax.model.batch import AnyArray
 from casejax.model.params import Network
-from casejax.pretrained.layers import Norm, Transform, gelu, layer_norm
+from casejax.pretrained.layers import HeadLayer, Norm, gelu, layer_norm
 
-STATE_SIZE = 0.25
+STATE_RMS = 0.25
 """The root mean square that a state is usually brought to: about a GRU's."""
 
 
@@ -52,6 +52,11 @@ class Architecture:
     """Whether the checkpoint kept the hidden layer of its masked language model."""
 
 
+def frozen_layers(layers: int) -> int:
+    """The lowest third of the layers is not trained, which saves a quarter of a step."""
+    return layers // 3
+
+
 class Stream(NamedTuple):
     """The vectors of some pieces of each row, between two layers, and where those pieces stand."""
 
@@ -86,7 +91,7 @@ class Transformer(Network):
     layers: Any
     """The others but the last."""
     last: Layer
-    transform: Transform | None
+    transform: HeadLayer | None
     gain: Float[Array, ""]
     """Brings the state near the size of the other encoders', so that one learning rate suits all of W."""
     architecture: Architecture = struct.field(pytree_node=False)

@@ -10,7 +10,7 @@ import numpy as np
 from casejax.errors import TrainingError
 from casejax.run.metrics import METRICS, TENSORBOARD
 from casejax.run.mirror import Mirror
-from casejax.run.trees import load_arrays, named_arrays, this_host_alone, writing_in
+from casejax.run.trees import cause_of, load_arrays, named_arrays, this_host_alone, writing_in
 from casejax.support.files import is_intact, remove, seal, write_json
 from casejax.support.progress import log
 from casejax.support.remote import locate
@@ -58,7 +58,7 @@ class Checkpoints:
                 log.warning("the checkpoint %s is damaged or incomplete; going back to the state before it", where)
                 self._damaged.append(path)
         except Exception as error:  # orbax and tensorstore report a failed read under many types
-            cause = str(error).split(" [")[0][:200]
+            cause = cause_of(error)[:200]
             raise TrainingError(f"could not read {self.folder}: {cause}. Nothing was changed: try again") from error
         return None
 

@@ -19,7 +19,7 @@ from casejax.run import format_1
 from casejax.run.description import FORMAT, Description, migrate
 from casejax.run.metrics import METRICS, TENSORBOARD
 from casejax.run.mirror import Mirror
-from casejax.run.trees import fill_tree, load_arrays, named_arrays, save_arrays
+from casejax.run.trees import cause_of, fill_tree, load_arrays, named_arrays, save_arrays
 from casejax.sources.records import Question
 from casejax.support.fetching import fetch, place_for
 from casejax.support.files import (
@@ -118,7 +118,7 @@ class RunFolder:
             if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
                 raise InputError(f"{locate(self.location, name)} could not be read: {error}") from error
             raise InputError(
-                f"{locate(self.location, name)} is missing or damaged: {str(error).split(' [')[0][:200]}. "
+                f"{locate(self.location, name)} is missing or damaged: {cause_of(error)[:200]}. "
                 "Copy the run again, or train again in a new folder"
             ) from error
 

@@ -51,13 +51,18 @@ def _checkpointer() -> Any:
     return ocp.Checkpointer(ocp.PyTreeCheckpointHandler(multiprocessing_options=alone), multiprocessing_options=alone)
 
 
+def cause_of(error: Exception) -> str:
+    """Its message, without the details that tensorstore appends in brackets."""
+    return str(error).split(" [")[0]
+
+
 @contextlib.contextmanager
 def writing_in(folder: Path) -> Iterator[None]:
     """Turns orbax's report of a full disk into one message."""
     try:
         yield
     except ValueError as error:
-        reason = "no space left on the device" if "space left" in str(error) else str(error).split(" [")[0]
+        reason = "no space left on the device" if "space left" in str(error) else cause_of(error)
         raise TrainingError(f"could not write in {folder}: {reason}. What was saved before is intact") from error
 
 

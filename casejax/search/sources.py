@@ -23,7 +23,7 @@ _QUESTION_FACTOR = 0.5
 """A sentence that asks something is less support than one that says it."""
 _TRIED_FOR_EACH = 20
 """Many of the best sentences may repeat one another."""
-_STEM, _TOKENIZED = 4, 30
+_STEM_LETTERS, _MOST_TO_TOKENIZE = 4, 30
 
 
 class Source(NamedTuple):
@@ -119,8 +119,8 @@ class Sources:
             return vocabulary.words[vocabulary.answer_words[answer]] in tokens, len(tokens & wanted), -len(tokens)
 
         # Tokenizing all of a long post would be slow, so the beginnings of words choose a few sentences first.
-        stems = {part[:_STEM] for word in wanted for part in word.split("-")}
-        likeliest = heapq.nlargest(_TOKENIZED, written_sentences(text), lambda each: _held(stems, each.lower()))
+        stems = {part[:_STEM_LETTERS] for word in wanted for part in word.split("-")}
+        likeliest = heapq.nlargest(_MOST_TO_TOKENIZE, written_sentences(text), lambda each: _held(stems, each.lower()))
         return Source(max(likeliest, key=likeness).strip(), post_id)
 
 

@@ -16,8 +16,9 @@ from casejax.errors import InputError
 from casejax.sources import prose
 from casejax.sources.lists import distinct
 from casejax.sources.records import Definition, Tally
-from casejax.sources.spool import MapParts, SpooledSource, batches, part_paths, write_posts
+from casejax.sources.spool import SpooledSource, batches, part_paths, write_posts
 from casejax.support.fetching import local_path
+from casejax.support.parallel import Map
 from casejax.support.remote import locate
 
 Module = tuple[Path, tuple[str, ...]]
@@ -120,7 +121,7 @@ def _without(summaries: set[str], line: str) -> str:
 
 
 def spool_docstrings(
-    names: tuple[str, ...], root: Path | str, folder: Path, map_parts: MapParts, tally: Tally
+    names: tuple[str, ...], root: Path | str, folder: Path, map_parts: Map, tally: Tally
 ) -> SpooledSource:
     modules = dict(itertools.chain.from_iterable(find_modules(name, root) for name in names))
     files, report, summary_report = (tally.of(f"docstrings: {kind}") for kind in ("files", "posts", "summaries"))

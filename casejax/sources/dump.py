@@ -14,7 +14,6 @@ from casejax.sources.site import DUMP_FILES, DumpFile
 from casejax.sources.spool import (
     NO_PARENT,
     NO_SCORE,
-    MapParts,
     SpooledPart,
     SpooledSource,
     column,
@@ -24,6 +23,7 @@ from casejax.sources.spool import (
 )
 from casejax.sources.tags import split_tags
 from casejax.sources.xml_rows import Piece, number, parse_rows, place, split_xml
+from casejax.support.parallel import Map
 from casejax.text.tokens import check_name
 
 _QUESTIONS, _ANSWERS, _EXCERPTS = "Posts.xml: questions", "Posts.xml: answers", "Posts.xml: tag excerpts"
@@ -113,7 +113,7 @@ def _define(tags: list[tuple[str, int]], excerpts: list[tuple[int, str]], outcom
     return sorted({Definition(name, text) for key, text in excerpts if text for name in owners.get(key, ())})
 
 
-def spool_dump(dump_files: dict[str, DumpFile], folder: Path, map_parts: MapParts, tally: Tally) -> SpooledSource:
+def spool_dump(dump_files: dict[str, DumpFile], folder: Path, map_parts: Map, tally: Tally) -> SpooledSource:
     paths, reports = part_paths(folder), [tally.of(_QUESTIONS), tally.of(_ANSWERS)]
     tags = _read_tags(dump_files["Tags.xml"], tally.of("Tags.xml").outcomes) if "Tags.xml" in dump_files else []
     spooled: list[_Spooled] = list(map_parts(_spool_posts, zip(paths, _pieces(dump_files["Posts.xml"]), strict=False)))

@@ -16,7 +16,6 @@ from casejax.sources.spool import (
     NO_ID,
     NO_SCORE,
     NO_TAGS,
-    MapParts,
     SpooledPart,
     TagLists,
     batches,
@@ -28,6 +27,7 @@ from casejax.sources.spool import (
 from casejax.sources.tables import read_rows
 from casejax.sources.tags import spaces_separate, split_tags
 from casejax.sources.threads import LINK, NAMES_ITSELF, NAMES_POST, NAMES_THREAD, SpooledTable, combine
+from casejax.support.parallel import Map
 
 # pandas writes whole numbers as 12.0 once a column has a gap.
 _WHOLE = re.compile(r"(-?[0-9]{1,18})(?:[.,]0+)?")
@@ -156,7 +156,7 @@ def _thread_tags(
 
 
 def spool_table(
-    path: Path, columns: Mapping[str, str], folder: Path, map_parts: MapParts, report: FileReport
+    path: Path, columns: Mapping[str, str], folder: Path, map_parts: Map, report: FileReport
 ) -> SpooledTable:
     by_space, rows = spaces_separate(_without_skipped(read_rows(path, POSTS, columns, report), report), _TAGS)
     if report.used and not report.used.keys() & TEXT_COLUMNS:

@@ -13,8 +13,9 @@ from casejax.errors import InputError
 from casejax.sources import prose
 from casejax.sources.files import find_file, plain_name, read_lines
 from casejax.sources.records import Tally
-from casejax.sources.spool import MapParts, SpooledPart, SpooledSource, batches, make_tag_lists, part_paths, write_part
+from casejax.sources.spool import SpooledPart, SpooledSource, batches, make_tag_lists, part_paths, write_part
 from casejax.sources.tags import split_tags
+from casejax.support.parallel import Map
 
 _SENTENCES, _THREAD_TAGS = "qaSentences.tsv", "tagsByThread.tsv"
 _THREAD = re.compile(r"\d{1,17}")
@@ -144,9 +145,7 @@ def _spool_posts(job: tuple[Path, list[_Sentence], str]) -> SpooledPart:
     return write_part(path, texts, ids, tag_lists, thread=threads, tag_key=tag_keys)
 
 
-def spool_sentences(
-    sentences: Path, tags: Path | None, folder: Path, map_parts: MapParts, tally: Tally
-) -> SpooledSource:
+def spool_corpus(sentences: Path, tags: Path | None, folder: Path, map_parts: Map, tally: Tally) -> SpooledSource:
     """A thread has the tags that its sentences list, and any more that the file of `tags` gives it."""
     pairs = batches(_thread_tags(tags, tally.of(tags.name).outcomes), lambda _: 0) if tags else ()
     tag_lists = [make_tag_lists(batch) for batch in pairs]

@@ -45,14 +45,14 @@ def _to_question(cells: list[str], place: str, by_space: bool, check_blanks: Cal
 
 
 def read_questions(
-    path: Path | str, columns: Mapping[str, str] = {}, need_answers: bool = True, report: FileReport | None = None
+    path: Path | str, columns: Mapping[str, str] = {}, report: FileReport | None = None
 ) -> Iterator[Question]:
     """The questions of a file. A bad row raises its error."""
     file = name_of(Path(path))
     by_space, rows = spaces_separate(read_rows(Path(path), QUESTIONS, columns, report), _TAGS)
     for line, cells in rows:
         question = _to_question(cells, f"{file}, line {line}", by_space, split_at_blank)
-        if need_answers and not question.answer:
+        if not question.answer:
             raise InputError(f"{file}, line {line}: {_ONE_ANSWER}")
         yield question
 

@@ -12,9 +12,10 @@ from casejax.sources.download import discard_damaged
 from casejax.sources.files import find_file
 from casejax.sources.questions import read_questions, split_files
 from casejax.sources.records import SPLITS, FileReport, Material, Question, Tally
-from casejax.sources.spool import MapParts, SpooledSource
+from casejax.sources.spool import SpooledSource
 from casejax.sources.threads import join_threads
 from casejax.support.fetching import local_path
+from casejax.support.parallel import Map
 from casejax.support.remote import locate
 
 
@@ -88,7 +89,7 @@ def input_files(data: DataConfig) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
-def _spool_site(data: DataConfig, folder: Path, map_parts: MapParts, tally: Tally) -> SpooledSource:
+def _spool_site(data: DataConfig, folder: Path, map_parts: Map, tally: Tally) -> SpooledSource:
     """Damage inside an archive shows only as it is read. A download that has some is fetched again, once."""
     dump_files, attempt = _dump_files(data), Tally()
     try:
@@ -103,7 +104,7 @@ def _spool_site(data: DataConfig, folder: Path, map_parts: MapParts, tally: Tall
 
 
 def _spool_sources(
-    data: DataConfig, columns: ColumnMapping, spool: Path, map_parts: MapParts, tally: Tally
+    data: DataConfig, columns: ColumnMapping, spool: Path, map_parts: Map, tally: Tally
 ) -> Iterator[SpooledSource]:
     tables = [
         posts.spool_table(_path(data, "posts", name), columns, spool / f"posts-{number}", map_parts, tally.of(name))
@@ -115,7 +116,7 @@ def _spool_sources(
         yield _spool_site(data, spool / "site", map_parts, tally)
     sentences, thread_tags = _quasar_corpus(data)
     if sentences:
-        yield quasar.spool_sentences(sentences, thread_tags, spool / "quasar", map_parts, tally)
+        yield quasar.spool_corpus(sentences, thread_tags, spool / "quasar", map_parts, tally)
     if data.docstrings:
         yield docstrings.spool_docstrings(data.docstrings, data.root, spool / "docstrings", map_parts, tally)
 
@@ -130,7 +131,7 @@ def _read_splits(data: DataConfig, columns: ColumnMapping, tally: Tally) -> dict
 
 
 def read_material(
-    data: DataConfig, spool: Path, map_parts: MapParts = map, older_columns: Mapping[str, str] = {}
+    data: DataConfig, spool: Path, map_parts: Map = map, older_columns: Mapping[str, str] = {}
 ) -> Material:
     """Reads all inputs, writing the posts under `spool`. `map_parts` is an ordered map that may run in parallel.
 

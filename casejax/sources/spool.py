@@ -12,7 +12,6 @@ import numpy as np
 from casejax.sources.records import Definition, FileReport, Post
 
 T = TypeVar("T")
-MapParts = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 PART_CHARACTERS = 2_000_000
 NO_SCORE = -(2**31) + 1

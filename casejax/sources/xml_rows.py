@@ -44,7 +44,8 @@ def split_xml(chunks: Iterable[str], name: str) -> Iterator[Piece]:
     if root is None:
         raise InputError(f"{name}: is empty, cut short, or not the XML of a Stack Exchange dump")
     line = 1 + text.count("\n", 0, root.end())
-    data = bytearray((f"</{root[1]}>" * len(root[2]) + text[root.end() :]).encode())
+    closing = f"</{root[1]}>" if root[2] else ""  # an empty table is written <posts />
+    data = bytearray((closing + text[root.end() :]).encode())
     for chunk in chunks:
         data += chunk.encode()
         if len(data) >= PIECE_BYTES:

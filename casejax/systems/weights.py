@@ -13,7 +13,7 @@ from casejax.config import ModelConfig
 from casejax.data.counts import Counts
 from casejax.data.tables import TableIndex
 from casejax.data.vocabulary import Vocabulary
-from casejax.encoders.base import Collator, Encoder
+from casejax.encoders.base import WORD_SCALE, Collator, Encoder
 from casejax.model.case import Case, CountsOnly, LanguageModel, Prior, cooccurrence_log_prior
 from casejax.model.gated import Constants, Gated, init_gates
 from casejax.model.kinds import Kind
@@ -22,9 +22,6 @@ from casejax.model.params import HostScores, Network, Params
 from casejax.model.sparse import Channel
 from casejax.pretrained.experts import TwoExperts
 from casejax.systems import PRETRAINED, system_of
-
-WORD_SCALE = 0.4
-"""The root mean square of a word vector before training."""
 
 
 @dataclasses.dataclass(frozen=True)

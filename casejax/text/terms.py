@@ -15,13 +15,13 @@ _UNLISTED_FREQUENCY = LOWEST_FREQUENCY / 3
 _COHESION = 0.1
 """The least share of the uses of a phrase's rarest word that are in that phrase."""
 _SEEDS = 100
-"""So many of the most telling key words show, with the tags, where names stand."""
+"""So many of the most distinctive key words show, with the tags, where names stand."""
 _SURE_NAME_SCORE, _CREDIT_FOR_KEYNESS, _LEAST_NAME_SCORE = 0.45, 0.17, -0.25
-"""A word needs the first score, less the credit times its log keyness. Nothing in lower case may be under the last."""
+"""A word's name score must reach max(sure - credit * log(keyness), least), unless it is a proper or coined name."""
 _ENOUGH_WORDS = 50_000
 """Less text repeats words and phrases by chance or by template, and has too few neighbours to tell what is a name."""
 _DOUBT = 1.0
-"""It comes off a sum of scores, so that a few uses are not enough unless they are clear."""
+"""Subtracted from a phrase's summed log odds before averaging, so that a rare phrase needs stronger evidence."""
 
 
 def find_terms(usage: Usage, lexicon: Lexicon, language: str, most: int, other_words: int = 0) -> list[str]:
@@ -39,8 +39,8 @@ def find_terms(usage: Usage, lexicon: Lexicon, language: str, most: int, other_w
     keyness = {word: usage.uses[word,] / (size * frequencies.get(word, _UNLISTED_FREQUENCY)) for word in words}
     least_keyness = dict.fromkeys(everyday, _KEYNESS_OF_EVERYDAY_WORD)
     key_words = {word for word in words if keyness[word] >= least_keyness.get(word, _KEYNESS)} - usage.function_words
-    telling = sorted(key_words - everyday, key=lambda word: (-usage.uses[word,] * math.log(keyness[word]), word))
-    seeds = telling[: min(_SEEDS, len(telling) // 2)]
+    distinctive = sorted(key_words - everyday, key=lambda word: (-usage.uses[word,] * math.log(keyness[word]), word))
+    seeds = distinctive[: min(_SEEDS, len(distinctive) // 2)]
     seeds += [word for word in words if word in lexicon.spellings]
     name_scores = _name_scores(usage, {(word,) for word in seeds}, {(word,) for word in everyday})
     proper = _proper_names(usage, everyday)

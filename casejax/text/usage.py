@@ -24,7 +24,7 @@ class Usage:
         self.uses: Counter[Phrase] = Counter()
         self.posts: Counter[Phrase] = Counter()
         self.frames: Counter[tuple[Phrase, str, str]] = Counter()
-        """By phrase, and the function word, the mark or the class of token before and after it."""
+        """Counts of (phrase, left, right). A side is a function word, punctuation, CONTENT_WORD or OTHER_TOKEN."""
         self.users: set[str] = set()
         """The names that follow an @."""
         self._written: Counter[Phrase] = Counter()

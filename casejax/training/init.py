@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from casejax.encoders.base import WORD_SCALE
 from casejax.errors import InputError
 from casejax.model.case import LanguageModel
 from casejax.model.gated import Gated
@@ -16,7 +17,7 @@ from casejax.run.loading import load_blueprint
 from casejax.sources.vectors import read_vectors
 from casejax.support.progress import log
 from casejax.systems import PRETRAINED
-from casejax.systems.weights import WORD_SCALE, Blueprint
+from casejax.systems.weights import Blueprint
 from casejax.training.plan import Plan
 from casejax.training.skipgram import skip_gram
 

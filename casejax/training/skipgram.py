@@ -13,7 +13,7 @@ from casejax.data.prepared import Prepared
 from casejax.support.progress import progress
 from casejax.training.optimizer import row_adagrad
 
-_BLOCKS, _BLOCK, _SAMPLES = 128, 32, 16
+_BLOCKS_PER_STEP, _BLOCK_WORDS, _SHARED_NEGATIVES = 128, 32, 16
 _CONTEXT_WORDS, _NEGATIVES = 6, 5
 _TOKEN_BUDGET, _MOST_EPOCHS = 36_000_000, 20
 _SENTENCES_IN_MEMORY = 2**21
@@ -26,11 +26,13 @@ Embedding = tuple[Float[Array, "V E"], Float[Array, " V"]]
 def _loss(centres: Array, others: Array, sentences: Int[Array, "blocks block"]) -> Array:
     """All pairs in a block of text are scored in one product, and share the negative samples that follow it."""
     scores = jnp.einsum("bie,bje->bij", centres, others)
-    distances = np.abs(np.arange(_BLOCK)[:, None] - np.arange(_BLOCK))
+    distances = np.abs(np.arange(_BLOCK_WORDS)[:, None] - np.arange(_BLOCK_WORDS))
     nearness = (np.maximum(1 - (distances - 1) / _CONTEXT_WORDS, 0) * (distances > 0)).astype(np.float32)
     weights = jnp.where(sentences[:, :, None] == sentences[:, None], nearness[None], 0)
-    negatives = weights.sum(-1, keepdims=True) * _NEGATIVES / _SAMPLES * jax.nn.softplus(scores[..., _BLOCK:])
-    return (weights * jax.nn.softplus(-scores[..., :_BLOCK])).sum() + negatives.sum()
+    negatives = (
+        weights.sum(-1, keepdims=True) * _NEGATIVES / _SHARED_NEGATIVES * jax.nn.softplus(scores[..., _BLOCK_WORDS:])
+    )
+    return (weights * jax.nn.softplus(-scores[..., :_BLOCK_WORDS])).sum() + negatives.sum()
 
 
 @functools.partial(jax.jit, donate_argnums=(0, 1))
@@ -65,10 +67,10 @@ def skip_gram(prepared: Prepared, size: int) -> np.ndarray:
     with progress("word vectors", epochs * total, "words") as advance:
         for words, sentences in (piece for _ in range(epochs) for piece in _text(prepared)):
             kept = (random.random(len(words), np.float32) < keep[words]).nonzero()[0]
-            steps = -(-len(kept) // (_BLOCKS * _BLOCK))
-            blocks = random.permutation(np.resize(kept, (steps * _BLOCKS, _BLOCK)))
-            for places in blocks.reshape(steps, _BLOCKS, _BLOCK):
-                samples = random.choice(noise, (_BLOCKS, _SAMPLES))
+            steps = -(-len(kept) // (_BLOCKS_PER_STEP * _BLOCK_WORDS))
+            blocks = random.permutation(np.resize(kept, (steps * _BLOCKS_PER_STEP, _BLOCK_WORDS)))
+            for places in blocks.reshape(steps, _BLOCKS_PER_STEP, _BLOCK_WORDS):
+                samples = random.choice(noise, (_BLOCKS_PER_STEP, _SHARED_NEGATIVES))
                 centres, others = _step(centres, others, words[places], sentences[places], samples)
                 advance(len(words) / steps)
     vectors = np.asarray(centres[0])

@@ -61,7 +61,7 @@ class Curriculum:
     def params_of(self, stage: str, params: Params) -> Any:
         """The weights that a stage trains.
 
-        An encoder that is not in the stage comes last in h, so of each matrix that reads h, they are the first rows.
+        An encoder that joins later comes last in h, so the stage takes only the first rows of each matrix that reads h.
         """
         arrays = named_arrays(params)
 

@@ -2,7 +2,7 @@
 
 A few posts cannot train them: with no older text to contradict it, a new answer would learn to fit everywhere. So each
 takes the mean of the weights of the older answers that fit its clozes, and a bias for its own number of mentions. Its
-logit is then a mean of theirs, and can never be high where none of theirs is. Its counts tell it apart from them.
+logit is then a mean of theirs, plus the log of how much commoner it is. Its counts tell it apart from them.
 """
 
 from typing import Any

@@ -37,7 +37,7 @@ def test_a_table_and_a_plain_list(write):
     table = write("q.csv", 'Question;Answer;Tags\n[MASK]\xa0runs;Node.js;"js, web dev"\n')
     assert list(read_questions(table)) == [Question("[MASK] runs", ("js", "web dev"), "Node.js")]
     plain = write("q.txt", '[MASK], "they" say\n\nuse ___\n')
-    assert [each.text for each in read_questions(plain, need_answers=False)] == ['[MASK], "they" say', "use ___"]
+    assert [each.text for _, each in read_question_rows(plain)] == ['[MASK], "they" say', "use ___"]
 
 
 @pytest.mark.parametrize(

@@ -55,16 +55,17 @@ class Trainer:
                 stage = stages[number]
                 trained = self._train_stage(stage, self.curriculum.params_of(stage, params), position, saved, stop)
                 params = with_trained(params, trained)
-                position, saved = Position(number + 1, earlier_steps=position.earlier_steps + position.step), {}
+                position = Position(number + 1, earlier_steps=position.earlier_steps + position.step)
         return params
 
     def _train_stage(self, name: str, best: Any, position: Position, saved: dict, stop: threading.Event) -> Params:
-        """From the weights `best`, or from the `saved` arrays if there are any. It advances `position`."""
+        """From the weights `best`, or from the `saved` arrays, which it uses up. It advances `position`."""
         batches, config = self.curriculum.set_up(name, self.index, self.mesh.size)
         state = init_state(best, config)
         if saved:
             log.info("carrying on from step %d of %s", position.step, name)
             state, best = fill_tree((state, best), saved)
+            saved.clear()  # or a second copy of the weights and of Adam's moments would last the whole stage
         # The step donates its state, which must therefore share no memory with `best`.
         state, tables = replicated((jax.tree.map(np.array, state), self.index.tables), self.mesh)
         train_on = make_steps(batches, config, self.mesh)

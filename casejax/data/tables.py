@@ -1,6 +1,7 @@
 """Tables stacked for the device, and the host's index from a key to its row there."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -9,7 +10,7 @@ from casejax.data.arrays import find_rows
 from casejax.data.counts import Counts
 from casejax.model.batch import Lookup
 from casejax.model.gated import Constants, answer_weights
-from casejax.model.sparse import Channel, Tables, lay_out_table
+from casejax.model.sparse import Channel, Tables, lay_out_table, sum_rows
 
 LIFTS = "updates.lifts"
 """The one table that holds no counts: the gated model reads its cells as they are."""
@@ -31,12 +32,15 @@ class TableIndex:
             weights |= _answer_weights(tables, answers, constants)
             sizes = [len(table.keys) for table in tables.values()]
             first_rows |= dict(zip(tables, np.cumsum(sizes) - sizes, strict=True))
-            cells = [_counts_and_values(name, table, weights[name], constants) for name, table in tables.items()]
+            rows = [
+                _lift_rows(table, constants) if name == LIFTS and constants else _count_rows(table, weights[name])
+                for name, table in tables.items()
+            ]
             stacks[stack] = lay_out_table(
                 np.cumsum(np.concatenate([[0], *(table.answers.lengths for table in tables.values())])),
                 answers=np.concatenate([table.answers.items for table in tables.values()]),
-                counts=np.concatenate([counts for counts, _ in cells]),
-                values=np.concatenate([values for _, values in cells]),
+                values=np.concatenate([each.values for each in rows]),
+                totals=np.concatenate([each.totals for each in rows]),
                 size=answers,
             )
         self._rows = _RowFinder({name: counts[name].keys for name in first_rows}, first_rows)
@@ -94,14 +98,20 @@ def by_stack(channels: Sequence[Channel]) -> dict[str, list[Channel]]:
     return stacks
 
 
-def _counts_and_values(
-    name: str, table: Counts, answer_weights: np.ndarray, constants: Constants | None
-) -> tuple[np.ndarray, np.ndarray]:
-    if name == LIFTS and constants:
-        # A row is divided by its total count plus the smoothing. Here that total is one, and the division is undone.
-        lengths = table.answers.lengths
-        return 1 / np.repeat(lengths, lengths), table.counts * (1 + constants.smoothing)
-    return table.counts, table.counts * answer_weights[table.answers.items]
+class _Rows(NamedTuple):
+    """A table as the device holds it. The gated model reads a cell as value / (its row's total + smoothing)."""
+
+    values: np.ndarray
+    totals: np.ndarray
+
+
+def _count_rows(table: Counts, answer_weights: np.ndarray) -> _Rows:
+    return _Rows(table.counts * answer_weights[table.answers.items], sum_rows(table.answers.starts, table.counts))
+
+
+def _lift_rows(table: Counts, constants: Constants) -> _Rows:
+    """Each row counts as one observation, and its values are such that a cell is read as its lift."""
+    return _Rows(table.counts * (1 + constants.smoothing), totals=(table.answers.lengths > 0).astype(np.float32))
 
 
 def _answer_weights(tables: Mapping[str, Counts], answers: int, constants: Constants | None) -> dict[str, np.ndarray]:

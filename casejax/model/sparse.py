@@ -103,14 +103,23 @@ def make_table(starts: ArrayLike, answers: ArrayLike, counts: ArrayLike, size: i
         raise InputError(f"answers must be from 0 to {size - 1}, and counts finite and not negative")
     cells, places = np.unique(np.repeat(np.arange(len(lengths)), lengths) * size + answers, return_inverse=True)
     summed = np.bincount(places, counts, len(cells))
-    return lay_out_table(cells.searchsorted(np.arange(len(starts)) * size), cells % size, summed, summed, size)
+    starts = cells.searchsorted(np.arange(len(starts)) * size)
+    return lay_out_table(starts, cells % size, summed, sum_rows(starts, summed), size)
 
 
-def lay_out_table(starts: np.ndarray, answers: np.ndarray, counts: np.ndarray, values: np.ndarray, size: int) -> Table:
-    """As `make_table`, with no checks, and with cells that hold `values` while the totals are those of `counts`."""
+def sum_rows(starts: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """The total of each compressed sparse row."""
+    has_cells = np.diff(starts) > 0
+    totals = np.zeros(len(has_cells), np.float32)
+    totals[has_cells] = np.add.reduceat(cells, starts[:-1][has_cells], dtype=np.float64)
+    return totals
+
+
+def lay_out_table(starts: np.ndarray, answers: np.ndarray, values: np.ndarray, totals: np.ndarray, size: int) -> Table:
+    """As `make_table`, with no checks, and with each row's total given: the cells' `values` need not be its counts."""
     lengths = np.diff(starts)
     # The longest rows are stored dense, as many as the memory budget allows. `width` is the longest of the rest.
-    most_dense = sparse_rows.dense_cells_per_count() * len(counts) // size
+    most_dense = sparse_rows.dense_cells_per_count() * len(values) // size
     width = int(np.partition(lengths, -most_dense - 1)[-most_dense - 1]) if most_dense < len(lengths) else 0
     width = max(width, 1)
     is_long = lengths > width
@@ -118,8 +127,6 @@ def lay_out_table(starts: np.ndarray, answers: np.ndarray, counts: np.ndarray, v
     in_dense = np.repeat(is_long, lengths)
     dense = np.zeros((is_long.sum() + 1, size), np.float32)
     dense[np.repeat(dense_rows[is_long], lengths[is_long]), answers[in_dense]] = values[in_dense]
-    totals = np.zeros(len(lengths), np.float32)
-    totals[lengths > 0] = np.add.reduceat(counts, starts[:-1][lengths > 0], dtype=np.float64)
     arrays = {
         "starts": np.append(0, np.cumsum(lengths * ~is_long)).astype(np.int32),
         "answers": sparse_rows.in_blocks(answers[~in_dense].astype(np.int32, copy=False), width),

@@ -18,6 +18,8 @@ _SEEDS = 100
 """So many of the most distinctive key words show, with the tags, where names stand."""
 _SURE_NAME_SCORE, _CREDIT_FOR_KEYNESS, _LEAST_NAME_SCORE = 0.45, 0.17, -0.25
 """A word's name score must reach max(sure - credit * log(keyness), least), unless it is a proper or coined name."""
+_KEYNESS_OF_ADJECTIVE = 8
+"""Enough for "malted" on a site about beer, and too much for "actual" anywhere."""
 _ENOUGH_WORDS = 50_000
 """Less text repeats words and phrases by chance or by template, and has too few neighbours to tell what is a name."""
 _DOUBT = 1.0
@@ -51,6 +53,8 @@ def find_terms(usage: Usage, lexicon: Lexicon, language: str, most: int, other_w
             needed = _SURE_NAME_SCORE
         is_coined = usage.size < _ENOUGH_WORDS and word not in frequencies
         is_like_a_name = word in key_words and (name_scores[word,] >= needed or is_coined)
+        if language == "en" and keyness[word] < _KEYNESS_OF_ADJECTIVE and _is_english_adjective(word, usage):
+            is_like_a_name = False
         return word not in users and (is_like_a_name or (word,) in proper)
 
     def is_phrase_term(phrase: Phrase) -> bool:
@@ -76,6 +80,13 @@ def find_terms(usage: Usage, lexicon: Lexicon, language: str, most: int, other_w
             taken.update([name, *variants(name)])
             terms.append(" ".join(usage.spellings.get(phrase, phrase)))
     return terms[:most]
+
+
+def _is_english_adjective(word: str, usage: Usage) -> bool:
+    """It mostly stands before a content word. So does the noun in "coffee machine", but that has a plural."""
+    frequencies = word_frequencies("en")
+    has_plural = f"{word}s" in frequencies or f"{word}es" in frequencies
+    return not has_plural and usage.as_modifier[word,] >= 2 / 3 * usage.uses[word,]
 
 
 def _proper_names(usage: Usage, everyday: set[str]) -> set[Phrase]:

@@ -14,6 +14,9 @@ Phrase = tuple[str, ...]
 CONTENT_WORD, OTHER_TOKEN = "<content word>", "<other token>"
 _LONGEST_PHRASE, _LONGEST_WORD = 3, 40
 _ADDRESSED = re.compile(r"@(?<!\S@)([\w-]+)")
+_TEX = re.compile(r"\$\$[^$]++\$\$|\$(?=\S)[^$\n]++(?<=\S)\$(?!\w)|\\[A-Za-z]\w*")
+"""A formula between dollar signs, or a lone command. It counts as a number does. "$5 or $10" is no formula."""
+_SHORTHAND = ABBREVIATIONS | {"etc", "et", "al", "a.k.a"}
 
 
 class Usage:
@@ -31,7 +34,7 @@ class Usage:
         self._lower = functools.cache(normalize)
         for text in texts:
             self.users.update(map(normalize, _ADDRESSED.findall(text)))
-            runs = _ADDRESSED.sub(",", text).replace("\n", " . ").split()
+            runs = _ADDRESSED.sub(",", _TEX.sub(" 0 ", text)).replace("\n", " . ").split()
             self._count(split_tokens(" ".join(map(without_addresses, runs))))
 
     def _count(self, tokens: list[str]) -> None:
@@ -73,10 +76,19 @@ class Usage:
                 counts[self._lowered(written)] += count
         return counts
 
+    @functools.cached_property
+    def as_modifier(self) -> Counter[Phrase]:
+        """The uses that a content word follows."""
+        counts: Counter[Phrase] = Counter()
+        for (phrase, _, after), count in self.frames.items():
+            if after is CONTENT_WORD:
+                counts[phrase] += count
+        return counts
+
     def _lowered(self, words: Iterable[str]) -> Phrase:
         return tuple(map(self._lower, words))
 
 
 def _is_word(token: str) -> bool:
     """Not a number or a quantity, as 500ml is; nor a single letter."""
-    return 1 < len(token) <= _LONGEST_WORD and token.lstrip(".")[:1].isalpha() and token not in ABBREVIATIONS
+    return 1 < len(token) <= _LONGEST_WORD and token.lstrip(".")[:1].isalpha() and token not in _SHORTHAND

@@ -47,6 +47,29 @@ def test_an_address_in_capitals_is_no_term(address):
     assert terms == ["Kvass"]
 
 
+@pytest.mark.parametrize(
+    "junk", [r"$\frac{xy_1}{zq}$", "$$\n\\begin{bmatrix} zq \\end{bmatrix}\n$$", r"$ \rangle $", "etc.", "et al."]
+)
+def test_formulas_and_shorthand_hold_no_term(junk):
+    posts = [f"It is {junk} for the Kvass {n}." for n in range(4)]
+    assert set(Usage(posts, "en").uses) == {("kvass",)}
+
+
+@pytest.mark.parametrize(
+    "text", ["Pay $5 for the Kvass or $10.", "Set $a for the Kvass=$b.", "Pay 5$ for the Kvass or 9$."]
+)
+def test_words_between_prices_or_variables_are_no_formula(text):
+    assert Usage([text], "en").uses["kvass",] == 1
+
+
+def test_an_ordinary_adjective_is_no_term_but_a_key_one_and_a_noun_in_its_place_are():
+    uses = {"actual": 4, "coffee": 4, "malted": 40}
+    posts = [f"It is of the {word} grain{n}." for word, count in uses.items() for n in range(count)]
+    posts += ["It is of the stout type."] * 40 + ["We can go and see, so they say."] * 1000
+    terms = find_terms(Usage(posts, "en"), Lexicon({"stout": "stout"}), "en", 99)
+    assert {"actual", "coffee", "malted"}.intersection(terms) == {"coffee", "malted"}
+
+
 def test_in_enough_text_a_phrase_needs_no_capitals(monkeypatch):
     posts = [{**post, "text": post["text"].lower()} for post in pub.posts()]
     assert prepared_from(posts).vocabulary.answer("pale ale") < 0

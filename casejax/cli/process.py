@@ -1,23 +1,11 @@
 """Settings of the whole process, which a command may change and a library may not."""
 
-import ctypes
 import gc
 import os
-import platform
 import sys
 
 from casejax.config import cache_folder
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
-_NEVER = -1
-"""No threshold would do: the largest is 2 GB, and a pretrained encoder's step frees more."""
-
-
-def keep_freed_memory() -> None:
-    """Otherwise glibc unmaps each step's buffers, and the next step faults them in again."""
-    if platform.system() == "Linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        for option, value in (_M_TRIM_THRESHOLD, _NEVER), (_M_MMAP_MAX, 0), (_M_ARENA_MAX, 1):
-            mallopt(option, value)
+from casejax.support.memory import keep_freed_memory
 
 
 def keep_stdout_for_results() -> None:

@@ -19,6 +19,7 @@ from casejax.model.params import Params
 from casejax.run.checkpoints import Checkpoints, Position
 from casejax.run.metrics import Metrics
 from casejax.run.trees import fill_tree
+from casejax.support.memory import release_freed_memory
 from casejax.support.progress import log, progress
 from casejax.training.feed import feed
 from casejax.training.mesh import (
@@ -91,6 +92,7 @@ class Trainer:
                     if not into_epoch:
                         params = jax.tree.map(np.array, state.params)
                         dev = self.score(params, name)
+                        release_freed_memory()
                         record |= {} if dev is None else {"dev": dev}
                         on_dev = "" if dev is None else f", dev {dev:.4f}"
                         log.info("%s, epoch %d of %d: loss %.3f%s", name, epoch, batches.epochs, mean_loss, on_dev)
@@ -102,6 +104,7 @@ class Trainer:
                 is_due = time.monotonic() - last_save >= self.curriculum.config.checkpoint_seconds
                 if is_stopping or is_due or position.step == batches.steps:
                     self._save(name, position, state, best)
+                    release_freed_memory()
                     last_save = time.monotonic()
                 if is_stopping:
                     wait_for_all_hosts()

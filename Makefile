@@ -1,4 +1,4 @@
-# Each target sets up what it needs in $(VENV). Choose the interpreter with PYTHON=python3.12.
+# Each target sets up what it needs in $(VENV). Choose the interpreter with PYTHON=python3.14.
 PYTHON ?= python3
 VENV ?= .venv
 RUN ?= runs/quickstart

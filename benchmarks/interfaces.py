@@ -41,7 +41,7 @@ def command(*words: object, piped: Path | None = None) -> Callable[[], object]:
 
 def functions(label: str, model: Predictor, questions: list[Question]) -> None:
     texts, tags = [question.text for question in questions], [question.tags for question in questions]
-    report(f"fill, {label}", lambda: [*map(model.fill, texts[:100], tags[:100])], 100)
+    report(f"fill, {label}", lambda: [*map(model.fill, texts[:100], tags[:100], strict=True)], 100)
     report(f"fill_many, {label}", lambda: [*model.fill_many(texts, tags)], len(texts))
 
 

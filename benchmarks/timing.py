@@ -5,7 +5,6 @@ import itertools
 import statistics
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 import jax
 import numpy as np
@@ -20,8 +19,7 @@ from casejax.training.stages import Curriculum
 from casejax.training.step import init_state, make_steps
 from casejax.training.train import assemble
 
-T = TypeVar("T")
-Work = Callable[[], int]
+type Work = Callable[[], int]
 """Does some work, and says how many clozes or questions it was."""
 
 STEPS = 24
@@ -72,7 +70,7 @@ def untrained(settings: Settings) -> tuple[Predictor, Curriculum]:
     return assemble(planned), planned.curriculum
 
 
-def some(items: list[T], most: int) -> list[T]:
+def some[T](items: list[T], most: int) -> list[T]:
     """Evenly spaced."""
     return items[:: len(items) // most + 1]
 

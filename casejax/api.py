@@ -29,7 +29,7 @@ from casejax.training.mesh import from_leader
 if TYPE_CHECKING:
     from casejax.evaluation.evaluate import Evaluation
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 # Training and evaluation are imported where they are used: answering needs neither, and should start quickly.
 
@@ -92,7 +92,7 @@ class Model(Predictor):
         *,
         candidates: Any = None,
         columns: Mapping[str, str] | None = None,
-    ) -> "Model":
+    ) -> Model:
         """A new model that has also learnt from `posts`, which are paths or rows. This one is left as it is.
 
         Their new tags and terms become answers, or else the names in `candidates`. `out` must be new or empty;

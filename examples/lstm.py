@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 import casejax
 
-State = tuple[jax.Array, jax.Array]
+type State = tuple[jax.Array, jax.Array]
 
 
 class LSTM(casejax.Cell):

@@ -100,11 +100,12 @@ def flags(settings):
 
 
 def start(*words, module="casejax", prefix=(), **environment):
-    """A command in a process of its own."""
+    """A command in a process of its own, without this machine's settings for Hugging Face."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
     return subprocess.Popen(
         [*prefix, sys.executable, "-m", module, *map(str, words)],
         cwd=Path(__file__).parents[1],
-        env=os.environ | {"JAX_PLATFORMS": "cpu"} | environment,
+        env=inherited | {"JAX_PLATFORMS": "cpu"} | environment,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,

@@ -12,7 +12,7 @@ CAP = 8
 """The most that one word of the question adds to a word distance."""
 _UNFOUND = -5.0
 
-Heuristic = Callable[[Search, np.ndarray, Found], tuple[np.ndarray, np.ndarray]]
+type Heuristic = Callable[[Search, np.ndarray, Found], tuple[np.ndarray, np.ndarray]]
 """From a question's two sides and its documents to the candidates found and their scores, which are 0 or more."""
 
 

@@ -35,7 +35,7 @@ class Found(NamedTuple):
     pool: np.ndarray
     """The documents of the index that were searched."""
 
-    def first(self, documents: int, length: int | None = None) -> "Found":
+    def first(self, documents: int, length: int | None = None) -> Found:
         stop = self.ranks[:length].searchsorted(documents)
         return Found(self.words[:stop], self.ranks[:stop], self.pool)
 

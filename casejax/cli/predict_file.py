@@ -17,7 +17,7 @@ from casejax.support.fetching import input_file
 from casejax.support.parallel import as_they_arrive
 from casejax.text.blank import ANY_BLANK, BLANK
 
-_Row = tuple[int, Question | InputError]
+type _Row = tuple[int, Question | InputError]
 """With its line number."""
 
 

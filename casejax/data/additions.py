@@ -48,7 +48,8 @@ def build_additions(data: DataConfig, base: Base, folder: Path, map_parts: Map) 
     are_new, is_copied = _compare(posts, known, base)
     if not any(is_new.any() for is_new in are_new):
         raise InputError("the run has learnt all of these posts already")
-    new_posts = itertools.chain.from_iterable(map(itertools.compress, map(read_part, material.parts), are_new))
+    new_by_part = map(itertools.compress, map(read_part, material.parts), are_new, strict=True)
+    new_posts = itertools.chain.from_iterable(new_by_part)
     entities = _with_new_names(known, material, list(itertools.islice(new_posts, _POSTS_FOR_TERMS)), base)
     if entities.lexicon.spellings != known.lexicon.spellings:
         posts = spool_posts(posts.parts, entities, spool, map_parts)

@@ -13,7 +13,7 @@ def ragged_range(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return items, np.arange(len(items)) - (np.cumsum(lengths, dtype=np.int64) - lengths)[items]
 
 
-def padded(values: np.ndarray, lengths: np.ndarray, width: int) -> np.ndarray:
+def padded(values: np.ndarray, lengths: np.ndarray, width: int | np.integer) -> np.ndarray:
     """Ragged `values` as rows of `width`, filled with zeros or cut."""
     rows = np.zeros((len(lengths), max(width, lengths.max(initial=0))), np.int32)
     rows[np.arange(rows.shape[1]) < lengths[:, None]] = values
@@ -33,7 +33,7 @@ class Csr(NamedTuple):
     items: np.ndarray
 
     @classmethod
-    def of(cls, lengths: np.ndarray, items: np.ndarray) -> "Csr":
+    def of(cls, lengths: np.ndarray, items: np.ndarray) -> Csr:
         return cls(np.append(0, np.cumsum(lengths, dtype=np.int64)), items.astype(np.int32))
 
     @property
@@ -54,7 +54,7 @@ class Csr(NamedTuple):
             np.save(folder / f"{name}.{field}.npy", array)
 
     @classmethod
-    def load(cls, folder: Path, name: str) -> "Csr":
+    def load(cls, folder: Path, name: str) -> Csr:
         return cls(*(mapped(folder, f"{name}.{field}") for field in cls._fields))
 
 

@@ -35,7 +35,7 @@ class HashedSentences:
         self._openings = self._hash(np.arange(len(codes) - QUOTATION + 1), QUOTATION)
 
     @classmethod
-    def of(cls, sentences: Sequence[Sequence[str]]) -> "HashedSentences":
+    def of(cls, sentences: Sequence[Sequence[str]]) -> HashedSentences:
         numbers: dict[str, int] = {}
         tokens = [numbers.setdefault(word, len(numbers)) for word in itertools.chain.from_iterable(sentences)]
         return cls(list(numbers), np.array(tokens, np.int32), np.array([*map(len, sentences)], np.int64))
@@ -43,7 +43,7 @@ class HashedSentences:
     def _hash(self, starts: np.ndarray, lengths: np.ndarray | int) -> np.ndarray:
         return (self._sums[starts + lengths] - self._sums[starts]) * self._inverse_powers[starts]
 
-    def quoted_in(self, text: "HashedSentences") -> tuple[np.ndarray, np.ndarray]:
+    def quoted_in(self, text: HashedSentences) -> tuple[np.ndarray, np.ndarray]:
         """Which of these sentences stand inside `text`, and which of its sentences they overlap."""
         long = (self.lengths >= QUOTATION).nonzero()[0]
         # A quotation can start only where its first words do. Each such place is tried at each length that has them.

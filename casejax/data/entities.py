@@ -30,14 +30,14 @@ class Entities(NamedTuple):
     """The tokens that make up each term of several words."""
 
     @classmethod
-    def of(cls, vocabulary: Vocabulary) -> "Entities":
+    def of(cls, vocabulary: Vocabulary) -> Entities:
         stored, words = vocabulary.stored, vocabulary.words
         answers = [words[word] for word in stored.answer_words]
         tags, terms = {words[word] for word in stored.entities}, frozenset(answers[place] for place in stored.terms)
         spellings = dict(zip(answers, stored.answers, strict=True))
         return cls(vocabulary.lexicon, spellings, tags, stored.language, terms, stored.phrases)
 
-    def with_names(self, answers: Iterable[str], tags: Iterable[str] = ()) -> "Entities":
+    def with_names(self, answers: Iterable[str], tags: Iterable[str] = ()) -> Entities:
         """Whatever spelt an entity before still spells that one."""
         older = self.lexicon
         new_answers: dict[str, str] = {}
@@ -51,7 +51,7 @@ class Entities(NamedTuple):
         lexicon = Lexicon(spellings, older.rules, older.everyday)
         return self._replace(lexicon=lexicon, answers=self.answers | new_answers, tags=self.tags | new_tags)
 
-    def with_terms(self, terms: list[str]) -> "Entities":
+    def with_terms(self, terms: list[str]) -> Entities:
         with_words = self.with_names(term for term in terms if " " not in term)
         with_phrases = with_words.with_names(terms)
         new = [answer for answer in with_phrases.answers if answer not in self.answers]

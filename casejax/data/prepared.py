@@ -32,7 +32,7 @@ _PARALLEL_BYTES = 5_000_000
 _KEY_CHUNK, _COUNT_CHUNK = 2**14, 2**18
 
 
-def prepare(data: DataConfig, holds_out: bool = True) -> "Prepared":
+def prepare(data: DataConfig, holds_out: bool = True) -> Prepared:
     """Prepares the data, unless that has been done. A process that finds another at it waits for the result."""
     files = input_files(data)
     # A name matters as well as the content: it gives a table its format, and a docstring its tags.

@@ -23,7 +23,7 @@ LONGEST = 24
 NO_THREAD = 0.5
 """A hash that is never held out."""
 
-Part = Path | list[Post]
+type Part = Path | list[Post]
 """Some posts, on disk or in memory."""
 
 

@@ -115,5 +115,5 @@ class Vocabulary:
         write_json(path, self.stored, indent=-1)
 
     @classmethod
-    def load(cls, path: Path) -> "Vocabulary":
+    def load(cls, path: Path) -> Vocabulary:
         return cls(msgspec.json.decode(path.read_bytes(), type=Stored))

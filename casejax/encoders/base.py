@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 WORD_SCALE = 0.4
 """The root mean square of a word vector before training."""
 
-InitCell = Callable[[jax.Array, int, int], Cell]
+type InitCell = Callable[[jax.Array, int, int], Cell]
 """From a random key, the size of the inputs and the number of units to a cell, as `init_gru` is."""
 
 
@@ -110,7 +110,7 @@ class Encoder(Collator):
         """Before training, puts in any weights that are not random. `params` holds NumPy arrays, and may be changed."""
         return params
 
-    def inherit(self, fresh: Network, older: Network, older_encoder: "Encoder") -> Network:
+    def inherit(self, fresh: Network, older: Network, older_encoder: Encoder) -> Network:
         """What it takes from the same encoder of an older run."""
         return older
 

@@ -86,7 +86,7 @@ def answers_of_parts(model: Predictor, questions: Sequence[Question], as_posts: 
         return
     for chunk in model.chunks(questions, _BATCH):
         # One shape, so that one program is compiled.
-        batch = model.batch_of(chunk + chunk[-1:] * (_BATCH - len(chunk)), as_posts, LONGEST_SIDE)
+        batch = model.batch_of([*chunk, *[chunk[-1]] * (_BATCH - len(chunk))], as_posts, LONGEST_SIDE)
         parts = jax.device_get(_apart(model.params, model.tables, batch))
         for row in range(len(chunk)):
             yield {

@@ -22,7 +22,7 @@ class Outcomes(NamedTuple):
     """Whether its answer is its first tag."""
     is_commonest: np.ndarray
 
-    def of(self, chosen: np.ndarray) -> "Outcomes":
+    def of(self, chosen: np.ndarray) -> Outcomes:
         return Outcomes(*(column[chosen] for column in self))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from casejax.sources.records import Question
 from casejax.text.blank import BLANK, split_at_blank
 
-Splits = Mapping[str, Sequence[Question]]
+type Splits = Mapping[str, Sequence[Question]]
 """By name: "dev" and "test" are questions, and "dev-posts" and "test-posts" are clozes from held-out posts."""
 SCORED_SPLITS = "dev", "test", "dev-posts", "test-posts"
 MEASURED = "measured"

@@ -12,7 +12,7 @@ from casejax.data.vocabulary import Vocabulary
 from casejax.errors import InputError
 from casejax.sources.records import Question
 
-Tags = str | Iterable[str] | None
+type Tags = str | Iterable[str] | None
 
 
 class Answer(msgspec.Struct, frozen=True, gc=False):

@@ -22,7 +22,7 @@ _LOGITS_AT_ONCE = 2**24
 _CHUNK = 2048
 _SCORED_AT_ONCE = 256
 
-_Layout = tuple[Any, tuple[tuple[tuple[int, ...], np.dtype], ...]]
+type _Layout = tuple[Any, tuple[tuple[tuple[int, ...], np.dtype], ...]]
 """A batch's tree, and each array's shape for one question and its type."""
 
 

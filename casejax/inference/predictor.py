@@ -146,10 +146,9 @@ class Predictor:
         full = [*questions, *[questions[-1]] * (self._dispatcher.scoring_size - len(questions))]
         return log_probs_of(self.params, self.tables, self._fixed_batch(full, as_posts))[: len(questions)]
 
-    def chunks(self, questions: Iterable[Question], size: int = 0) -> Iterator[list[Question]]:
-        """Lists of `size`; by default, of as many as `log_probs` takes."""
-        stream, size = iter(questions), size or self._dispatcher.scoring_size
-        return iter(lambda: list(itertools.islice(stream, size)), [])
+    def chunks(self, questions: Iterable[Question], size: int = 0) -> Iterator[Sequence[Question]]:
+        """`size` at a time; by default, as many as `log_probs` takes."""
+        return itertools.batched(questions, size or self._dispatcher.scoring_size, strict=False)
 
     @property
     def chunk_size(self) -> int:
@@ -198,7 +197,7 @@ class Predictor:
         scored: bool = False,
         as_posts: bool = False,
         among: np.ndarray | None = None,
-    ) -> Iterator[tuple[list[Question], Ranking]]:
+    ) -> Iterator[tuple[Sequence[Question], Ranking]]:
         """The questions in order, a chunk at a time. If `scored`, the rankings place each question's own answer.
 
         `among` has the places of the only answers to rank.
@@ -207,7 +206,7 @@ class Predictor:
         if among is not None:
             wanted = Wanted(min(top_k, len(among)), shortlist=np.isin(np.arange(len(self.answers)), among))
 
-        def start(chunk: list[Question]) -> tuple[list[Question], Callable[[], Ranking]]:
+        def start(chunk: Sequence[Question]) -> tuple[Sequence[Question], Callable[[], Ranking]]:
             clozes, unknown = clozes_of(chunk, self.vocabulary, as_posts, window=LONGEST_SIDE if scored else 0)
 
             def encode(chosen: np.ndarray) -> Batch:
@@ -226,7 +225,7 @@ class Predictor:
             yield chunk, wait()
 
     def named(self, places: AnyArray, probabilities: AnyArray) -> Answers:
-        return Answers(map(Answer, map(self.answers.__getitem__, places.tolist()), probabilities.tolist()))
+        return Answers(map(Answer, map(self.answers.__getitem__, places.tolist()), probabilities.tolist(), strict=True))
 
     def _best(self, logits: np.ndarray, top_k: int, among: np.ndarray | None = None) -> Answers:
         """On the host, so that a new `top_k` or shortlist compiles nothing. Of equals, the earlier answer wins."""

@@ -66,7 +66,7 @@ class Batch(struct.PyTreeNode):
     def __len__(self) -> int:
         return len(self.kinds)
 
-    def __getitem__(self, index: Any) -> "Batch":
+    def __getitem__(self, index: Any) -> Batch:
         return jax.tree.map(lambda array: array[index], self)
 
 

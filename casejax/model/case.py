@@ -25,7 +25,7 @@ from casejax.model.sparse import Table, Tables, add_rows, row_totals
 
 DEFAULT_FLOOR = 1e-4
 
-Prior = Callable[[Table, Int[Array, "Q K"], LeaveOneOut | None], Float[Array, "Q A"]]
+type Prior = Callable[[Table, Int[Array, "Q K"], LeaveOneOut | None], Float[Array, "Q A"]]
 
 
 def state_at_blank(

@@ -152,4 +152,4 @@ class Topic(Network):
             present = (tokens != PADDING).astype(vectors.dtype)[..., None]
             return scale[None] * (present * vectors).sum(1) * jax.lax.rsqrt(present.sum(1) + 1)
 
-        return jnp.concatenate([*map(pooled, self.scales, inputs.tokens, vectors)], axis=-1)
+        return jnp.concatenate([*map(pooled, self.scales, inputs.tokens, vectors, strict=True)], axis=-1)

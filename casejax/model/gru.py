@@ -36,7 +36,7 @@ class Cell(struct.PyTreeNode):
     def output(self, state: Any) -> Float[Array, "R H"]:
         return state
 
-    def project(self, inputs: Float[Array, "... E"]) -> tuple["Cell", Array]:
+    def project(self, inputs: Float[Array, "... E"]) -> tuple[Cell, Array]:
         """A cell and inputs that give the same states, with any work that needs no state done in advance."""
         return self, inputs
 
@@ -66,7 +66,7 @@ class GRU(Cell):
     def __call__(self, state: Float[Array, "R H"], x: Float[Array, "R E"]) -> Float[Array, "R H"]:
         return gru_cell(self, state, x)
 
-    def project(self, inputs: Float[Array, "... E"]) -> tuple["GRU", Array]:
+    def project(self, inputs: Float[Array, "... E"]) -> tuple[GRU, Array]:
         return self.replace(input=Identity()), self.input(inputs)
 
 

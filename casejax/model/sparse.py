@@ -32,7 +32,7 @@ class Query(NamedTuple):
     left_out: LeaveOneOut | None
 
 
-Transform = Callable[[Array], Array]
+type Transform = Callable[[Array], Array]
 """Applied to each scaled value. It must give zero for zero, so that rows stay sparse."""
 
 

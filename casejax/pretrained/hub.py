@@ -73,7 +73,7 @@ def _download_error(encoder: str, file: str, error: Exception) -> InputError:
         problem = f"Hugging Face has no such {missing} that you may read (a private one needs HF_TOKEN)"
     else:
         problem = (
-            f"{file} could not be fetched from Hugging Face ({str(cause).partition(chr(10))[0][:120]}). "
+            f"{file} could not be fetched from Hugging Face ({str(cause).partition('\n')[0][:120]}). "
             "Check the network, or download the model elsewhere and give its folder"
         )
     return InputError(

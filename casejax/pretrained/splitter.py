@@ -30,7 +30,7 @@ class Splitter:
         try:
             self.numbers = _piece_numbers(stored)
             marks = next(marks for marks in self.marks if all(mark in self.numbers for mark in marks))
-        except (KeyError, TypeError, StopIteration):
+        except KeyError, TypeError, StopIteration:
             wanted = " or ".join(" ".join(marks) for marks in self.marks)
             raise InputError(
                 f"model.encoder: its tokenizer is not a {self.kind} tokenizer with {wanted}: "

@@ -51,7 +51,7 @@ class ClozeStatistics(NamedTuple):
         np.savez(path, **self._asdict())
 
     @classmethod
-    def load(cls, path: Path) -> "ClozeStatistics":
+    def load(cls, path: Path) -> ClozeStatistics:
         with np.load(path) as arrays:
             return cls(**arrays)
 

@@ -64,7 +64,7 @@ class Stream(NamedTuple):
     positions: Int[AnyArray, "R T"]
     segments: Int[AnyArray, "R T"]
 
-    def at(self, columns: Int[AnyArray, "R S"]) -> "Stream":
+    def at(self, columns: Int[AnyArray, "R S"]) -> Stream:
         rows, steps = self.segments.shape
         chosen = jnp.arange(rows, dtype=columns.dtype)[:, None] * steps + columns
         return Stream(self.x[chosen.ravel()], jnp.ravel(self.positions)[chosen], jnp.ravel(self.segments)[chosen])

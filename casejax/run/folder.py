@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -34,8 +34,6 @@ from casejax.support.files import (
 )
 from casejax.support.remote import Remote, is_url, locate
 
-T = TypeVar("T")
-
 DESCRIPTION, SCORES, WEIGHTS, FINGERPRINTS = "run.json", "scores.json", "weights", "fingerprints.npy"
 QUESTIONS, SOURCES = "questions.json", "sources"
 READ_BY_MODELS = (
@@ -59,7 +57,7 @@ class RunFolder:
         """While a run at a URL is `locked`."""
         self._description: Description | None = None
 
-    def __truediv__(self, name: str) -> "RunFolder":
+    def __truediv__(self, name: str) -> RunFolder:
         return RunFolder(locate(self.location, name))
 
     @property
@@ -112,7 +110,7 @@ class RunFolder:
     def _reporting_damage(self, name: str) -> Iterator[None]:
         try:
             yield
-        except (InputError, MemoryError):
+        except InputError, MemoryError:
             raise
         except Exception as error:  # JSON, zip, NumPy and orbax each have their own
             if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
@@ -154,7 +152,7 @@ class RunFolder:
                 found |= {file.relative_to(self.path).as_posix(): file for file in files_under(path)}
         return found
 
-    def _json(self, name: str, shape: type[T]) -> T:
+    def _json[T](self, name: str, shape: type[T]) -> T:
         with self.reading(name) as path:
             return msgspec.json.decode(path.read_bytes(), type=shape)
 

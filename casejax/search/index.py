@@ -11,7 +11,7 @@ from casejax.data.vocabulary import SPECIAL, Vocabulary
 if TYPE_CHECKING:
     from casejax.data.prepared import Prepared
 
-Size = Literal["short", "long"]
+type Size = Literal["short", "long"]
 """A short document is a sentence, and a long one a whole post."""
 
 K1, B = 1.2, 0.75

@@ -44,15 +44,15 @@ class StoredPosts(NamedTuple):
     record_sizes: np.ndarray
 
     @classmethod
-    def of(cls, prepared: "Prepared") -> "StoredPosts":
+    def of(cls, prepared: "Prepared") -> StoredPosts:
         by_post = map(prepared.array, ("post_tags", "post_records", "post_record_sizes"))
         return cls(*prepared.post_sentences(second_readings=True), *by_post)
 
     @classmethod
-    def load(cls, folder: Path) -> "StoredPosts":
+    def load(cls, folder: Path) -> StoredPosts:
         return cls(Csr.load(folder, "documents"), *(mapped(folder, name) for name in cls._fields[1:]))
 
-    def followed_by(self, other: "StoredPosts") -> "StoredPosts":
+    def followed_by(self, other: StoredPosts) -> StoredPosts:
         lengths = np.append(self.sentences.lengths, other.sentences.lengths)
         sentences = Csr.of(lengths, np.append(self.sentences.items, other.sentences.items))
         other = other._replace(posts=other.posts + len(self.tags))

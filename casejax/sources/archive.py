@@ -52,7 +52,7 @@ class _Sink:
     def __init__(self, pipe: IO[bytes]) -> None:
         self.write = pipe.write
 
-    def create(self, filename: str) -> "_Sink":
+    def create(self, filename: str) -> _Sink:
         return self
 
     def seek(self, *position: int) -> int:

@@ -6,9 +6,9 @@ from typing import Any
 from casejax.errors import InputError
 from casejax.sources.files import without_controls
 
-Row = tuple[int, list[str]]
+type Row = tuple[int, list[str]]
 """A line number, and the cells in the order of a shape's columns."""
-RowOrError = tuple[int, list[str] | InputError]
+type RowOrError = tuple[int, list[str] | InputError]
 
 # Control characters are dropped from all input, so these two cannot be part of a value.
 ITEM = "\x01"

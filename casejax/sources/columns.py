@@ -140,7 +140,7 @@ class ColumnFinder:
                     cells[place] = to_cell(row[fields[0]])
                 else:
                     cells[place] = NEXT_COLUMN.join(filter(None, (to_cell(row[field]) for field in fields)))
-            except (TypeError, RecursionError):
+            except TypeError, RecursionError:
                 return InputError(f"{self.file}, line {line}: {fields[0]!r} is nested: give text, or a list of texts")
         return cells
 

@@ -21,8 +21,8 @@ from casejax.support.fetching import local_path
 from casejax.support.parallel import Map
 from casejax.support.remote import locate
 
-Module = tuple[Path, tuple[str, ...]]
-Docstring = tuple[tuple[str, ...], str, list[str]]  # dotted path, summary, further lines
+type Module = tuple[Path, tuple[str, ...]]
+type Docstring = tuple[tuple[str, ...], str, list[str]]  # dotted path, summary, further lines
 
 _NOT_LIBRARY = {"test", "tests", "site-packages", "dist-packages", "idlelib", "lib2to3", "venv", "node_modules"}
 _DOCTEST = re.compile(r"^[ \t]*>>>.*(?:\n[ \t]*\S.*)*", re.M)
@@ -105,7 +105,7 @@ def _read_modules(modules: list[Module]) -> tuple[list[Docstring], Counter[str]]
         try:
             with warnings.catch_warnings(action="ignore"):
                 found = list(_walk(ast.parse(path.read_bytes()), prefix))
-        except (SyntaxError, ValueError, RecursionError, MemoryError, OSError):
+        except SyntaxError, ValueError, RecursionError, MemoryError, OSError:
             outcomes["not readable as Python"] += 1
             continue
         outcomes["kept"] += 1

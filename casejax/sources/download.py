@@ -54,7 +54,7 @@ def _fetch_whole(url: str, partial: Path) -> None:
             if error.code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
                 raise
             return None
-        except (OSError, http.client.HTTPException):
+        except OSError, http.client.HTTPException:
             if _size(partial) <= before:
                 raise
 

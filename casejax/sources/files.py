@@ -12,6 +12,7 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from compression import zstd
 from pathlib import Path
 from typing import IO, Any
 
@@ -38,12 +39,6 @@ def without_controls(text: str) -> str:
     return _CONTROL.sub("", text) if any(map(text.__contains__, _CONTROLS)) else text
 
 
-def _open_zstd(file: IO[bytes]) -> IO[bytes]:
-    import pyarrow
-
-    return io.BufferedReader(pyarrow.CompressedInputStream(file, "zstd"))
-
-
 def _open_zip(file: IO[bytes]) -> IO[bytes]:
     archive = zipfile.ZipFile(file)
     names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
@@ -56,9 +51,10 @@ DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": _open_zstd,
+    ".zst": zstd.open,
     ".zip": _open_zip,
 }
+_DAMAGE = OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile
 
 
 def plain_name(path: Path) -> Path:
@@ -98,7 +94,7 @@ def open_bytes(path: Path) -> Iterator[tuple[IO[bytes], Any]]:
     with file:
         try:
             yield file, DECOMPRESSORS.get(path.suffix.lower(), lambda plain: plain)(file)
-        except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError) as error:
+        except _DAMAGE as error:
             raise InputError(f"{path}: is cut short or damaged ({error}): copy or download it again") from None
 
 

@@ -9,7 +9,7 @@ from casejax.sources.columns import ColumnFinder, Match
 from casejax.sources.files import split_lines
 from casejax.sources.json_values import document_values, is_whole_value, line_values
 
-Object = dict[str, Any]
+type Object = dict[str, Any]
 
 # Jira keeps a row's fields one level down, and so do GraphQL's edges.
 _INNER_KEYS = "fields", "node"

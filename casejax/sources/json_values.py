@@ -34,7 +34,7 @@ def _is_unfinished(error: json.JSONDecodeError, text: str) -> bool:
 def is_whole_value(text: str) -> bool:
     try:
         _decode(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     return True
 

@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,12 +16,10 @@ from casejax.sources.records import Definition, FileReport, PairCounts
 from casejax.sources.tables import read_rows
 from casejax.text.tokens import LONGEST_NAME, check_name
 
-T = TypeVar("T")
-
 _COUNT = re.compile(r"(\d{1,15}|\d{1,3}(?:[,'\s]\d{3}){1,4}|\d{1,3}(?:\.\d{3}){2,4})(?:[.,]00?)?")
 
 
-def distinct(items: Iterable[T], outcomes: Counter[str]) -> list[T]:
+def distinct[T](items: Iterable[T], outcomes: Counter[str]) -> list[T]:
     counts = Counter(items)
     outcomes += Counter({"kept": len(counts), "repeated": counts.total() - len(counts)})
     return list(counts)

@@ -67,7 +67,7 @@ def _number(cell: str) -> int:
 def parse_score(cell: str) -> int:
     try:
         return max(NO_SCORE + 1, min(round(float(cell)), -NO_SCORE)) if cell else NO_SCORE
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return NO_SCORE
 
 

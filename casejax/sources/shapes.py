@@ -22,7 +22,7 @@ class Shape:
     """Whether a file with no header holds the first column, one value a line."""
 
     @classmethod
-    def of(cls, *names: str) -> "Shape":
+    def of(cls, *names: str) -> Shape:
         """A table that has all of these columns."""
         return cls(dict.fromkeys(names, ()), tuple((name,) for name in names))
 

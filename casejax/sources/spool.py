@@ -4,14 +4,12 @@ import hashlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from casejax.sources.records import Definition, FileReport, Post
-
-T = TypeVar("T")
 
 PART_CHARACTERS = 2_000_000
 NO_SCORE = -(2**31) + 1
@@ -63,7 +61,7 @@ def digest(text: str) -> int:
     return -1 - (int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 1)
 
 
-def batches(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
+def batches[T](items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
     """Lists that each hold about a part's worth of text."""
     batch, total = [], 0
     for item in items:

@@ -7,14 +7,11 @@ import json
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from casejax.errors import InputError
 from casejax.sources import limits
 from casejax.sources.cells import ITEM, NEXT_COLUMN, Row, RowOrError, to_cell
 from casejax.text.tokens import LONGEST_NAME, check_name
-
-AnyRow = TypeVar("AnyRow", Row, RowOrError)
 
 _SEPARATED = re.compile(rf"[,;|{ITEM}{NEXT_COLUMN}]|^[<\[]")
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
@@ -69,7 +66,7 @@ def _names_of_objects(cell: str, place: str) -> list[str]:
         with warnings.catch_warnings(action="ignore"):
             # NumPy prints no commas between the items of an array.
             return to_cell(ast.literal_eval(re.sub(r"\}\s+\{", "}, {", cell))).split(ITEM)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+    except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
         raise InputError(
             f"{place}: the tags {cell[:40]!r} are cut short, or are objects with no 'name': give a list of names"
         ) from None
@@ -86,7 +83,7 @@ def spaces_separate_in(cells: list[str]) -> bool:
     return not (are_names or any(map(_SEPARATED.search, cells)))
 
 
-def spaces_separate(rows: Iterable[AnyRow], column: int) -> tuple[bool, Iterator[AnyRow]]:
+def spaces_separate[R: (Row, RowOrError)](rows: Iterable[R], column: int) -> tuple[bool, Iterator[R]]:
     """Whether a table separates tags by spaces, to judge by its first rows, and all its rows again."""
     rows = iter(rows)
     first, cells, characters = [], [], 0

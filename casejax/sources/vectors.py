@@ -10,7 +10,7 @@ import numpy as np
 from casejax.errors import InputError
 from casejax.sources.files import CHUNK_BYTES, open_bytes, read_lines
 
-Vectors = Iterator[tuple[str, np.ndarray]]
+type Vectors = Iterator[tuple[str, np.ndarray]]
 
 _FIRST_VECTOR = re.compile(rb"(\d{1,11}) (\d{1,5}) *\r?\n[^ \n]+ ")
 _PRINTABLE = re.compile(rb"[ -~\s]*")

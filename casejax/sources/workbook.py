@@ -11,7 +11,7 @@ from casejax.sources.files import open_bytes
 from casejax.sources.grid import ROWS_ABOVE_HEADER, filled, header_rank, rows_under
 
 SUFFIXES = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
-Sheet = list[list[str]]
+type Sheet = list[list[str]]
 
 
 def _cell(value: Any) -> str:

@@ -75,7 +75,7 @@ def _read_record(path: Path) -> dict[str, tuple[str, str]]:
     """The version of each file that was downloaded, and the stamp of its copy."""
     try:
         return msgspec.json.decode(path.read_bytes(), type=dict[str, tuple[str, str]])
-    except (FileNotFoundError, msgspec.DecodeError):
+    except FileNotFoundError, msgspec.DecodeError:
         return {}
 
 

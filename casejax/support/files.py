@@ -85,5 +85,5 @@ def is_intact(folder: Path) -> bool:
     try:
         sealed = msgspec.json.decode((folder / SEAL).read_bytes(), type=dict[str, str])
         return all(stays_inside(name) and checksum(folder / name) == expected for name, expected in sealed.items())
-    except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
+    except FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError:
         return False

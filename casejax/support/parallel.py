@@ -10,16 +10,14 @@ import queue
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 from casejax.errors import TrainingError
 
-T = TypeVar("T")
-Map = Callable[[Callable, Iterable], Iterator]
+type Map = Callable[[Callable, Iterable], Iterator]
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def _ordered(pool: concurrent.futures.Executor, ahead: int, function: Callable, items: Iterable) -> Iterator:
@@ -55,7 +53,7 @@ def processes(workers: int) -> contextlib.AbstractContextManager[Map]:
     return _mapping(concurrent.futures.ProcessPoolExecutor(workers, context, _follow_parent), workers + 2)
 
 
-def as_they_arrive(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def as_they_arrive[T](items: Iterable[T], size: int) -> Iterator[list[T]]:
     """Lists of `size` while that many items are waiting, and otherwise of one. A thread starts to read at once."""
     waiting: queue.Queue = queue.Queue(2 * size)
     end: concurrent.futures.Future = concurrent.futures.Future()

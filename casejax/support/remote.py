@@ -52,10 +52,10 @@ class Remote:
             )
         self.url, self.name = f"{self._scheme}://{self._key}", posixpath.basename(self._key)
 
-    def __truediv__(self, name: str) -> "Remote":
+    def __truediv__(self, name: str) -> Remote:
         return Remote(f"{self.url}/{name}")
 
-    def parents(self) -> list["Remote"]:
+    def parents(self) -> list[Remote]:
         """The folders that it is in, nearest first."""
         return [self / "/".join([".."] * steps) for steps in range(1, self._key.count("/") + 1)]
 
@@ -139,7 +139,7 @@ class Remote:
 def _reporting(kind: type[Exception], problem: str, advice: str) -> Iterator[None]:
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # each client has its own
         cause = _SECRETS.sub("", str(error).strip().partition("\n")[0])[:200].rstrip(".")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from casejax.text.language import FUNCTION_WORDS, everyday_words
 from casejax.text.tokens import ABBREVIATIONS, PUNCTUATION, SENTENCE_ENDS, normalize, split_tokens, without_addresses
 
-Phrase = tuple[str, ...]
+type Phrase = tuple[str, ...]
 """One content word or more, in a row."""
 
 CONTENT_WORD, OTHER_TOKEN = "<content word>", "<other token>"

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import msgspec
@@ -11,8 +11,6 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from casejax.errors import TrainingError
-
-T = TypeVar("T")
 
 AXIS = "data"
 _BYTES_AT_ONCE = 2**26
@@ -41,7 +39,7 @@ def on_any_host(flag: bool) -> bool:
     return flag if jax.process_count() == 1 else bool(multihost_utils.process_allgather(np.array(flag)).any())
 
 
-def across_hosts(work: Callable[[Sequence[T]], Any], items: Sequence[T]) -> Any:
+def across_hosts[T](work: Callable[[Sequence[T]], Any], items: Sequence[T]) -> Any:
     """`work(items)`, a pytree with a row for each item, of which each host does a share. Every host must call it."""
     if jax.process_count() == 1:
         return work(items)
@@ -67,7 +65,7 @@ def all_hosts_or_none() -> Iterator[None]:
         raise TrainingError("another host could not go on: its message says why")
 
 
-def from_leader(work: Callable[[], T], shape: Any) -> T:
+def from_leader[T](work: Callable[[], T], shape: Any) -> T:
     """What `work()` returns on the first host, which alone calls it. Every host must call this.
 
     `shape` is the result's type: anything that msgspec knows, and NumPy arrays. Nothing is pickled, as the hosts do not

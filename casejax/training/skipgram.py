@@ -19,7 +19,7 @@ _TOKEN_BUDGET, _MOST_EPOCHS = 36_000_000, 20
 _SENTENCES_IN_MEMORY = 2**21
 _SUBSAMPLING, _RATE = 1e-4, 0.15
 
-Embedding = tuple[Float[Array, "V E"], Float[Array, " V"]]
+type Embedding = tuple[Float[Array, "V E"], Float[Array, " V"]]
 """Vectors, and their sums of squared gradients."""
 
 

@@ -5,8 +5,8 @@ import io
 import json
 import lzma
 import zipfile
+from compression import zstd
 
-import pyarrow
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -38,7 +38,7 @@ PACKED = {
     "t.csv.gz": gzip.compress(CLEAN.encode()),
     "t.csv.bz2": bz2.compress(CLEAN.encode()),
     "t.csv.xz": lzma.compress(CLEAN.encode()),
-    "t.csv.zst": pyarrow.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "t.csv.zst": zstd.compress(CLEAN.encode()),
     "t.csv.zip": zipped(CLEAN),
     "t.xlsx": workbook(
         {"Notes": [["entity"], ["is a name"]], "Data": [["List"], [], ["Entity", "type"], CELLS[0], ["null", 2048]]}

@@ -8,7 +8,7 @@ import numpy as np
 
 from casejax.evaluation.metrics import confidence_bins
 
-Points = Sequence[tuple[float, float]]
+type Points = Sequence[tuple[float, float]]
 
 _MOST_POINTS = 300
 _DEV_UNITS = {

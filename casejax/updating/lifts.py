@@ -20,7 +20,7 @@ CHANNEL = Channel("words in updates", "telling", LIFTS)
 UPDATE_COUNTS = "updates.counts"
 """The table that the lifts are worked out from: the answers of all updates' clozes, by the channel's keys."""
 
-_GATE = 1.0
+_LEAST_GATE, _EXTRA_GATE, _ANSWERS_TO_HALVE_EXTRA = 1.0, 0.5, 30
 _DISCOUNT, _SMOOTHING = 0.5, 3.0
 _LEAST_LIFT = 2.0
 _WORDS_PER_CLOZE, _CLOZES_PER_SENTENCE = 10, 2
@@ -44,14 +44,19 @@ def _clozes_in_training(vocabulary: Vocabulary, trained: SizesAtTraining) -> np.
     return np.append(_CLOZES_PER_SENTENCE * uses, 0)
 
 
-def with_gate(params: Gated) -> Gated:
-    """Adds a constant gate for the channel of lifts."""
-    gates, one_more = params.gates, ((0, 0), (0, 1))
-    return params.replace(
-        gates=Gates(
-            constant=jnp.pad(gates.constant, one_more, constant_values=_GATE),
+def with_gate(params: Gated, new_answers: int) -> Gated:
+    """Sets a constant gate for the channel of lifts, which comes last.
+
+    Each of the `new_answers` since training is one more chance of a false alarm, so the gate falls as they add up.
+    """
+    gates = params.gates
+    if CHANNEL.name not in gates.channels:
+        one_more = (0, 0), (0, 1)
+        gates = Gates(
+            constant=jnp.pad(gates.constant, one_more),
             from_state=jnp.pad(gates.from_state, one_more),
             from_sizes=jnp.pad(gates.from_sizes, (0, 1)),
             channels=(*gates.channels, CHANNEL.name),
         )
-    )
+    gate = _LEAST_GATE + _EXTRA_GATE / (1 + new_answers / _ANSWERS_TO_HALVE_EXTRA)
+    return params.replace(gates=gates.replace(constant=jnp.asarray(gates.constant).at[:, -1].set(gate)))

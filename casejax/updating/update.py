@@ -103,8 +103,8 @@ def _changed_tables(run: RunFolder, additions: Prepared, description: Descriptio
 
 def _updated(model: Predictor, additions: Prepared, tables: dict[str, Counts], description: Description) -> Predictor:
     vocabulary, channels, params = additions.vocabulary, description.channels, model.params
-    if isinstance(params, Gated) and lifts.CHANNEL not in model.channels:
-        params = lifts.with_gate(params)
+    if isinstance(params, Gated) and description.trained:
+        params = lifts.with_gate(params, len(vocabulary.answers) - description.trained.answers)
     collators = {name: copy.copy(collator) for name, collator in model.collators.items()}
     for collator in collators.values():
         collator.vocabulary = vocabulary

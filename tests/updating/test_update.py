@@ -8,6 +8,7 @@ import pytest
 import casejax
 from casejax.data.counts import load_counts
 from casejax.support.files import checksums
+from casejax.updating.lifts import with_gate
 from tests import pub
 from tests.toy import write_lines
 
@@ -39,6 +40,13 @@ def test_two_updates_give_the_lifts_of_one(gated, monkeypatch):
     tables = [model.run.counts("updates.lifts") for model in (at_once, in_turn)]
     assert len(tables[0].counts) > 0
     np.testing.assert_allclose(*(np.sort(table.counts) for table in tables), rtol=1e-5)
+
+
+def test_the_gate_of_the_lifts_falls_as_new_answers_add_up_and_no_other_gate_moves(gated):
+    few = with_gate(gated.params, new_answers=0)
+    many = with_gate(few, new_answers=270)
+    np.testing.assert_allclose([few.gates.constant[0, -1], many.gates.constant[0, -1]], [1.5, 1.05])
+    np.testing.assert_array_equal(many.gates.constant[:, :-1], gated.params.gates.constant)
 
 
 def counts_by_name(model):
